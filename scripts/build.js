@@ -1,0 +1,30 @@
+import { rm } from "node:fs/promises";
+import { build } from "esbuild";
+import { runnerBundles } from "../apps/runner/bundles.js";
+import manifest from "../package.json" with { type: "json" };
+import { luaModule } from "./lua.js";
+
+const lua = {
+  name: "lua",
+  setup(bundler) {
+    bundler.onLoad({ filter: /\.lua$/ }, ({ path }) => ({ contents: luaModule(path) }));
+  },
+};
+
+const forNode = {
+  bundle: true,
+  platform: "node",
+  target: "node20.19",
+  format: "esm",
+  external: Object.keys(manifest.dependencies),
+  outdir: "dist",
+  plugins: [lua],
+  logLevel: "warning",
+};
+
+await rm("dist", { recursive: true, force: true });
+await Promise.all([
+  build({ ...forNode, entryPoints: { cli: "apps/cli/src/main.ts" }, splitting: true }),
+  build({ ...forNode, entryPoints: { watchdog: "apps/worker/src/sandbox/watchdog-main.ts" } }),
+  build({ ...forNode, ...runnerBundles }),
+]);
