@@ -1,0 +1,4 @@
+export * from "./deadline.ts";
+export * from "./loop.ts";
+export * from "./retry.ts";
+export * from "./waits.ts";
