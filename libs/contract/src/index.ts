@@ -7,6 +7,7 @@ export * from "./queries.ts";
 export * from "./refusals.ts";
 export * from "./requests.ts";
 export * from "./retries.ts";
+export * from "./saved-state.ts";
 export * from "./sessions.ts";
 export * from "./steps.ts";
 export * from "./storage-state.ts";
