@@ -16,7 +16,20 @@ export const CALL_FAILURE_CODES = [
 /** Why a step failed, beside the reasons above. */
 export const STEP_FAILURE_CODES = [
   "step_timeout",
+  "action_failed",
+  "assertion_failed",
+  "navigation_failed",
+  "selector_invalid",
+  "target_ambiguous",
+  "target_mismatch",
+  "no_snapshot",
+  "ref_unknown",
   "ref_stale",
+  "tab_not_found",
+  "file_not_found",
+  "capture_running",
+  "capture_not_running",
+  "capture_failed",
   "unsupported_in_composite",
 ] as const;
 

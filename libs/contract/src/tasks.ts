@@ -1,5 +1,5 @@
+import type { PlannedStep } from "./plans.ts";
 import type { BrowserOptions } from "./sessions.ts";
-import type { PlannedStep } from "./steps.ts";
 
 /** A call's request as it is stored and handed to a sandbox: checked, with every default filled in. */
 export type Task = ExecuteTask | ReplTask | StepsTask;
