@@ -1,0 +1,108 @@
+import { existsSync, lstatSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
+import { createRequire } from "node:module";
+import { basename, dirname, join } from "node:path";
+
+/** Where things are, as seen from inside. */
+export const INSIDE = {
+  app: "/opt/onetake",
+  workDir: "/workspace",
+  scratchDir: "/tmp",
+  sharedMemory: "/dev/shm",
+  egressSocket: "/run/egress.sock",
+} as const;
+
+/** The npm packages that the runner's bundles import. Theirs come along. */
+const RUNNER_PACKAGES = ["acorn", "playwright-core", "safe-stable-stringify", "undici", "zod"];
+
+/** Not all of /usr or /etc: projects live in /usr/src, and secrets in /etc. */
+const SYSTEM_PATHS = [
+  "/bin",
+  "/lib",
+  "/lib64",
+  "/usr/bin",
+  "/usr/lib",
+  "/usr/lib64",
+  "/usr/libexec",
+  "/usr/share",
+  "/usr/local/lib",
+  "/usr/local/share/fonts",
+  "/etc/alternatives",
+  "/etc/chromium.d",
+  "/etc/fonts",
+  "/etc/ld.so.cache",
+  "/etc/pki/ca-trust",
+  "/etc/pki/tls/certs",
+  "/etc/ssl/certs",
+  "/var/cache/fontconfig",
+];
+
+/** Left to itself, bubblewrap makes the folders above a mount readable by their owner alone. */
+export function readOnly(path: string, inside = path): string[] {
+  return ["--dir", dirname(inside), "--ro-bind", path, inside];
+}
+
+/** bubblewrap's arguments for the system's programs, libraries and fonts. */
+export function systemMounts(): string[] {
+  return SYSTEM_PATHS.filter(existsSync).flatMap((path) =>
+    dirname(path) === "/" && lstatSync(path).isSymbolicLink()
+      ? ["--symlink", readlinkSync(path), path]
+      : readOnly(path),
+  );
+}
+
+/** Shows each program, by its real path, with as little around it as it needs. */
+export function programMounts(programs: string[]): string[] {
+  const needed = new Set(programs.flatMap(pathsNeededBy));
+  return [...needed].filter((path) => !isSystemPath(path)).flatMap((path) => readOnly(path));
+}
+
+function pathsNeededBy(program: string): string[] {
+  const folder = dirname(program);
+  const isChromiumBuild = existsSync(join(folder, "icudtl.dat"));
+  if (isChromiumBuild) return [folder];
+  const prefix = dirname(folder);
+  const isCondaPackage = basename(folder) === "bin" && existsSync(join(prefix, "conda-meta"));
+  if (isCondaPackage) return [program, join(prefix, "lib")];
+  const [brewPrefix = "", keg] = program.split("/Cellar/");
+  if (keg) return ["Cellar", "lib", "opt"].map((name) => join(brewPrefix, name));
+  return [program];
+}
+
+/** Covers those of `folders` that the system's mounts would show. */
+export function masks(folders: string[]): string[] {
+  const shown = new Set(folders.filter(existsSync).map((folder) => realpathSync(folder)));
+  const covered = [...shown].filter((path) => isSystemPath(dirname(path)));
+  return covered
+    .filter((path) => !covered.some((other) => path.startsWith(`${other}/`)))
+    .flatMap((path) => ["--perms", "0555", "--size", "4096", "--tmpfs", path]);
+}
+
+/** Lays the runner and its packages out as a package of their own. */
+export function runnerMounts(runnerFolder: string): string[] {
+  const packages = new Map<string, string>();
+  const add = (name: string, importer: string): void => {
+    const folder = findPackage(name, importer);
+    if (packages.has(name) || !folder || folder.startsWith(`${importer}/`)) return;
+    packages.set(name, folder);
+    const { dependencies = {} } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+    for (const dependency of Object.keys(dependencies)) add(dependency, folder);
+  };
+  for (const name of RUNNER_PACKAGES) add(name, runnerFolder);
+  return [
+    ...readOnly(runnerFolder, `${INSIDE.app}/runner`),
+    ...[...packages].flatMap(([name, path]) =>
+      readOnly(path, `${INSIDE.app}/node_modules/${name}`),
+    ),
+  ];
+}
+
+/** `require.resolve` cannot: a package need not export its own manifest. */
+function findPackage(name: string, importer: string): string | undefined {
+  const places = createRequire(join(importer, "index.js")).resolve.paths(name) ?? [];
+  const folder = places.map((place) => join(place, name)).find(existsSync);
+  return folder && realpathSync(folder);
+}
+
+function isSystemPath(path: string): boolean {
+  return SYSTEM_PATHS.some((system) => `${path}/`.startsWith(`${system}/`));
+}
