@@ -29,12 +29,11 @@ function run(command) {
 }
 
 function installPackages() {
-  const lockDigest = () =>
-    createHash("sha256").update(readFileSync("package-lock.json")).digest("hex");
-  if (existsSync(INSTALLED_STAMP) && readFileSync(INSTALLED_STAMP, "utf8") === lockDigest()) return;
+  const lock = createHash("sha256").update(readFileSync("package-lock.json")).digest("hex");
+  if (existsSync(INSTALLED_STAMP) && readFileSync(INSTALLED_STAMP, "utf8") === lock) return;
   // No dependency needs its install script, and ours would build a second time.
-  run(["npm", "install", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"]);
-  writeFileSync(INSTALLED_STAMP, lockDigest());
+  run("npm install --no-save --include=dev --ignore-scripts --no-audit --no-fund".split(" "));
+  writeFileSync(INSTALLED_STAMP, lock);
 }
 
 function build() {
@@ -50,6 +49,7 @@ async function loadPrograms() {
   return import(`data:text/javascript,${encodeURIComponent(code)}`);
 }
 
+/** Gives advice if it lacks the rights. */
 function installWithApt(missing, { PROGRAMS, PLAYWRIGHT_INSTALL }) {
   const sudo = process.getuid() === 0 ? [] : ["sudo"];
   const update = [...sudo, "apt-get", "update"];
@@ -59,13 +59,17 @@ function installWithApt(missing, { PROGRAMS, PLAYWRIGHT_INSTALL }) {
   ];
   if (sudo.length > 0 && !succeeds(["sudo", "-n", "true"])) {
     const command = `${update.join(" ")} && ${install(missing).join(" ")}`;
-    fail(`Installing them needs root. Run this, then try again:\n\n  ${command}\n`);
+    return `Installing needs root. Run this:\n\n  ${command}\n`;
   }
   run(update);
   const isPackaged = (program) =>
     program !== PROGRAMS.chromium || succeeds(["apt-cache", "show", program.apt]);
   run(install(missing.filter(isPackaged)));
   if (!missing.every(isPackaged)) run(["npx", ...PLAYWRIGHT_INSTALL]);
+}
+
+function installWithBrew(missing) {
+  run(["brew", "install", ...missing.map(({ brew }) => brew)]);
 }
 
 async function installPrograms() {
@@ -82,10 +86,13 @@ async function installPrograms() {
   if (missing.length === 0) return;
 
   console.log(`Missing: ${missing.map(({ title }) => title).join(", ")}`);
-  if (isLinux && succeeds(["apt-get", "--version"])) installWithApt(missing, programs);
-  else if (!isLinux && succeeds(["brew", "--version"])) {
-    run(["brew", "install", ...missing.map(({ brew }) => brew)]);
-  } else fail("Install them with your system's package manager, then try again.");
+  const [manager, install] = isLinux ? ["apt-get", installWithApt] : ["brew", installWithBrew];
+  const advice = succeeds([manager, "--version"])
+    ? install(missing, programs)
+    : "Install what is missing with your system's package manager.";
+  if (!advice) return;
+  if (missing.some((program) => program !== PROGRAMS.ffmpeg)) fail(advice);
+  console.log(`${advice}\nUntil then everything works but recording video.`);
 }
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));

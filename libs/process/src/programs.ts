@@ -1,5 +1,5 @@
 // scripts/setup.js loads this file by itself, so it imports nothing but Node.
-import { accessSync, constants, existsSync, readdirSync, statSync } from "node:fs";
+import { accessSync, constants, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 
@@ -78,8 +78,8 @@ function isExecutable(path: string): boolean {
 }
 
 function isSnap(path: string): boolean {
-  const isSnapLauncher = path === "/usr/bin/chromium-browser" && existsSync("/snap/bin/chromium");
-  return isSnapLauncher || path.startsWith("/snap/");
+  if (path.startsWith("/snap/")) return true;
+  return path === "/usr/bin/chromium-browser" && readFileSync(path).includes("/snap/bin/");
 }
 
 /** Headless shells first, and among them the newest. */

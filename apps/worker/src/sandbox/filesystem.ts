@@ -74,7 +74,7 @@ export function masks(folders: string[]): string[] {
   const covered = [...shown].filter((path) => isSystemPath(dirname(path)));
   return covered
     .filter((path) => !covered.some((other) => path.startsWith(`${other}/`)))
-    .flatMap((path) => ["--perms", "0555", "--size", "4096", "--tmpfs", path]);
+    .flatMap((path) => ["--tmpfs", path, "--remount-ro", path]);
 }
 
 /** Lays the runner and its packages out as a package of their own. */

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { chmodSync } from "node:fs";
-import { Agent, type Server as HttpServer } from "node:http";
+import { Agent, type Server as HttpServer, type IncomingMessage } from "node:http";
 import { createServer, type Socket } from "node:net";
 import { pipeline } from "node:stream";
 import {
@@ -18,8 +18,14 @@ const MAX_DENIAL_CHARS = 500;
 /** As much as Chromium itself takes. Node's own limit is less than some sites' cookies. */
 const MAX_HEADER_BYTES = 256 * 1024;
 
-/** proxy-chain drops a connection with no remote address, which a Unix socket never has. */
 class UnixSocketProxy extends Server {
+  /** Any answer to a plain request would pass for the site's own page, and `goto` would succeed. */
+  override failRequest(request: IncomingMessage, error: Error): void {
+    if (request.method === "CONNECT") super.failRequest(request, error);
+    else request.socket.destroy();
+  }
+
+  /** proxy-chain drops a connection with no remote address, which a Unix socket never has. */
   override onConnection(socket: Socket): void {
     this.registerConnection(socket);
     socket.on("error", () => socket.destroy());
@@ -80,7 +86,7 @@ export class EgressProxy {
   }
 
   private async prepare(asked: PrepareRequestFunctionOpts): Promise<PrepareRequestFunctionResult> {
-    const { socket, proxyUrl } = await this.open(asked).catch((error) => this.refuse(asked, error));
+    const { socket, proxyUrl } = await this.open(asked).catch((error) => this.refuse(error));
     if (asked.isHttp || proxyUrl) {
       const httpAgent = Object.assign(new Agent(), { createConnection: () => socket });
       return { httpAgent, upstreamProxyUrl: proxyUrl };
@@ -111,13 +117,11 @@ export class EgressProxy {
     }
   }
 
-  private refuse({ request, isHttp }: PrepareRequestFunctionOpts, error: Error): never {
+  private refuse(error: Error): never {
     const denied = error instanceof EgressDenied;
     if (denied && this.denials.size < MAX_DENIALS) {
       this.denials.add(error.message.slice(0, MAX_DENIAL_CHARS));
     }
-    // Any answer to a plain request would pass for the site's own page, and `goto` would succeed.
-    if (isHttp) request.socket.destroy();
     if (denied) throw new RequestError(error.message, 403);
     const { code = "no route" } = error as NodeJS.ErrnoException;
     throw new RequestError(`The connection failed: ${code}`, 502);
