@@ -1,5 +1,6 @@
 import { rm } from "node:fs/promises";
 import { build } from "esbuild";
+import { dashboardBundles } from "../apps/dashboard/bundles.js";
 import { runnerBundles } from "../apps/runner/bundles.js";
 import manifest from "../package.json" with { type: "json" };
 import { luaModule } from "./lua.js";
@@ -24,7 +25,12 @@ const forNode = {
 
 await rm("dist", { recursive: true, force: true });
 await Promise.all([
-  build({ ...forNode, entryPoints: { cli: "apps/cli/src/main.ts" }, splitting: true }),
+  build({
+    ...forNode,
+    entryPoints: { cli: "apps/cli/src/main.ts" },
+    splitting: true,
+  }),
   build({ ...forNode, entryPoints: { watchdog: "apps/worker/src/sandbox/watchdog-main.ts" } }),
   build({ ...forNode, ...runnerBundles }),
+  build(dashboardBundles),
 ]);

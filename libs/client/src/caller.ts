@@ -54,6 +54,9 @@ interface Answers {
   action: ActionAnswer;
 }
 
+/** The answer to any kind of call. */
+export type Answer = CallAnswer & Partial<ExecuteAnswer & ReplAnswer & ActionAnswer & ReplayAnswer>;
+
 export interface CallOptions<Raise extends boolean = boolean> {
   /** Made up when absent. Give your own for a call that must survive a restart of this process. */
   idempotencyKey?: string;

@@ -25,7 +25,7 @@ export type {
 } from "@onetake/contract";
 export { RETRY_DEFAULTS } from "@onetake/contract";
 export type { BrowserSession, SessionFiles } from "./browser-session.ts";
-export type { CallOptions, Executed } from "./caller.ts";
+export type { Answer, CallOptions, Executed } from "./caller.ts";
 export type { Calls, HistoryQuery } from "./calls.ts";
 export { Client } from "./client.ts";
 export type { Code, Scope } from "./code.ts";
