@@ -8,11 +8,9 @@ x-node: &node
   depends_on:
     redis: { condition: service_healthy }
   healthcheck:
-    test:
-      - CMD
-      - node
-      - --eval
-      - fetch("http://127.0.0.1:" + process.env.ONETAKE_PORT + "/readyz").then((r) => process.exit(r.ok ? 0: 1))
+    test: >-
+      node --eval
+      "fetch('http://127.0.0.1:$$ONETAKE_PORT/readyz').then((r) => process.exit(+!r.ok))"
     interval: 10s
     start_period: 30s
 
@@ -24,14 +22,10 @@ services:
   redis:
     image: redis:7.4
     restart: unless-stopped
-    command:
-      - redis-server
-      - --appendonly yes
-      - --appendfsync always
-      - --maxmemory ${REDIS_MEMORY:-4gb}
-      - --maxmemory-policy noeviction
-      - --requirepass
-      - ${REDIS_PASSWORD:?see docs/deployment.md}
+    command: >-
+      redis-server --appendonly yes --appendfsync always
+      --maxmemory ${REDIS_MEMORY:-4gb} --maxmemory-policy noeviction
+      --requirepass ${REDIS_PASSWORD:?see docs/deployment.md}
     environment:
       REDISCLI_AUTH: ${REDIS_PASSWORD:?see docs/deployment.md}
     volumes: [redis:/data]
