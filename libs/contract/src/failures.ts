@@ -29,6 +29,7 @@ export const STEP_FAILURE_CODES = [
   "file_not_found",
   "capture_running",
   "capture_not_running",
+  "capture_unavailable",
   "capture_failed",
   "unsupported_in_composite",
 ] as const;

@@ -1,0 +1,99 @@
+import { REDACTED, type Redactor, redactor } from "@onetake/script";
+import type { Protocol } from "devtools-protocol";
+import type { CdpSession } from "../browser/cdp.ts";
+
+const MAX_ENTRIES = 1000;
+const MAX_URL_CHARS = 2048;
+/** Bounds the secrets of earlier calls. Those of the latest are all kept. */
+const MAX_EARLIER_SECRET_CHARS = 16 * 1024;
+
+const USER_INFO = /^(\w+:\/\/)[^/?#]*@/;
+const PARAMETER = /([?&;])([^?&;=]*)=([^&]*)/g;
+const CREDENTIAL_NAME =
+  /token|secret|passw|pwd|credential|signature|session|jwt|assertion|saml|key$|auth(?!or$)|(?:^|[^a-z])(?:pass|pw|pin|otp|sig|sid|code|ticket)(?:$|[^a-z])/i;
+
+/** Headers and bodies are never kept, so no cookie or `Authorization` can be shown. */
+export interface NetworkEntry {
+  method: string;
+  url: string;
+  type?: string;
+  started_at: string;
+  status?: number;
+  mime_type?: string;
+  duration_ms?: number;
+  failure?: string;
+}
+
+/** The latest requests of one browser context's pages and workers. */
+export class NetworkLog {
+  private readonly entries: NetworkEntry[] = [];
+  private readonly open = new Map<string, { entry: NetworkEntry; startedSec: number }>();
+  private secrets: string[] = [];
+  private redact: Redactor = (text) => text;
+
+  watch(session: CdpSession): void {
+    session.on("Network.requestWillBeSent", (event) => this.begin(event));
+    session.on("Network.responseReceived", ({ requestId, response }) =>
+      this.answer(requestId, response),
+    );
+    session.on("Network.loadingFinished", (event) => this.end(event));
+    session.on("Network.loadingFailed", (event) => this.end(event, event.errorText));
+  }
+
+  /** What one call types, a later one may send, and a later one still may ask for the log. */
+  keepSecrets(secrets: string[]): void {
+    let spareChars = MAX_EARLIER_SECRET_CHARS;
+    const earlier = this.secrets.filter(({ length }) => {
+      if (length > spareChars) return false;
+      spareChars -= length;
+      return true;
+    });
+    this.secrets = [...new Set([...secrets, ...earlier])];
+    this.redact = redactor(this.secrets);
+  }
+
+  /** Oldest first. Redacted again, for what has become a secret since. */
+  latest(limit: number): NetworkEntry[] {
+    return this.entries.slice(-limit).map((entry) => ({ ...entry, url: this.redact(entry.url) }));
+  }
+
+  private begin(event: Protocol.Network.RequestWillBeSentEvent): void {
+    const { requestId, request, redirectResponse } = event;
+    if (redirectResponse) {
+      this.answer(requestId, redirectResponse);
+      this.end(event);
+    }
+    if (!/^https?:/.test(request.url)) return;
+    const entry = {
+      method: request.method.slice(0, 32),
+      url: this.redact(withoutCredentials(request.url)).slice(0, MAX_URL_CHARS),
+      type: event.type?.toLowerCase(),
+      started_at: new Date(event.wallTime * 1000).toISOString(),
+    };
+    if (this.entries.push(entry) > MAX_ENTRIES) this.entries.shift();
+    this.open.set(requestId, { entry, startedSec: event.timestamp });
+    // A tab that is closed never ends its requests.
+    if (this.open.size > MAX_ENTRIES) this.open.delete(this.open.keys().next().value as string);
+  }
+
+  private answer(requestId: string, { status, mimeType }: Protocol.Network.Response): void {
+    const request = this.open.get(requestId);
+    if (request) Object.assign(request.entry, { status, mime_type: mimeType.slice(0, 128) });
+  }
+
+  private end(event: { requestId: string; timestamp: number }, failure?: string): void {
+    const request = this.open.get(event.requestId);
+    if (!request) return;
+    this.open.delete(event.requestId);
+    const duration_ms = Math.round((event.timestamp - request.startedSec) * 1000);
+    Object.assign(request.entry, { duration_ms, failure });
+  }
+}
+
+export function withoutCredentials(url: string): string {
+  return url
+    .replace(USER_INFO, `$1${REDACTED}@`)
+    .replace(PARAMETER, (whole, separator, name) =>
+      CREDENTIAL_NAME.test(name) ? `${separator}${name}=${REDACTED}` : whole,
+    );
+}

@@ -1,0 +1,81 @@
+import type { Page, Response } from "playwright-core";
+import { askSupervisor } from "../host.ts";
+import { isTimeout } from "../playwright-errors.ts";
+import type { Actions, Scope } from "../scope.ts";
+import { StepError } from "../step-error.ts";
+
+/** A tab that the step before has opened takes a moment to appear. */
+const TAB_PATIENCE_MS = 2000;
+
+export const navigation: Actions<
+  "goto" | "back" | "forward" | "reload" | "new_tab" | "switch_tab" | "close_tab" | "viewport"
+> = {
+  goto: ({ url, wait_until }, scope) =>
+    arrive(scope, scope.page.goto(url, { waitUntil: wait_until, ...scope.inTime })),
+  back: (_, scope) => arrive(scope, scope.page.goBack(scope.inTime)),
+  forward: (_, scope) => arrive(scope, scope.page.goForward(scope.inTime)),
+  reload: (_, scope) => arrive(scope, scope.page.reload(scope.inTime)),
+
+  async new_tab({ url }, scope) {
+    const page = await scope.host.context.newPage();
+    try {
+      if (url) await page.goto(url, scope.inTime);
+    } catch (error) {
+      // Else each attempt would leave a tab behind.
+      await page.close();
+      throw error;
+    }
+    await scope.host.activate(page);
+    return listTabs(scope);
+  },
+
+  async switch_tab({ index }, scope) {
+    await scope.host.activate(await tabAt(scope, index));
+    return listTabs(scope);
+  },
+
+  async close_tab({ index }, scope) {
+    await (index === undefined ? scope.page : await tabAt(scope, index)).close();
+    return listTabs(scope);
+  },
+
+  async viewport({ width, height }, { host }) {
+    await askSupervisor(host, "setViewport", { width, height });
+  },
+};
+
+async function arrive(scope: Scope, loading: Promise<Response | null>): Promise<unknown> {
+  const response = await loading.catch(async (error) => {
+    // A page that came later would take the place of the one that the caller sees next.
+    if (isTimeout(error)) await askSupervisor(scope.host, "stopLoading");
+    throw error;
+  });
+  const title = await scope.read(scope.page.title());
+  return {
+    url: scope.redact(scope.page.url()),
+    title: scope.redact(title),
+    status: response?.status(),
+  };
+}
+
+async function tabAt(scope: Scope, index: number): Promise<Page> {
+  const patience = scope.deadline.child(TAB_PATIENCE_MS, "The tab");
+  return scope.until("there is no such tab", async () => {
+    const tabs = await scope.host.tabs();
+    if (tabs[index] || !patience.expired) return tabs[index];
+    throw new StepError(
+      "tab_not_found",
+      `There is no tab ${index}. Tabs count from 0, and there are ${tabs.length}.`,
+    );
+  });
+}
+
+async function listTabs({ host, redact }: Scope): Promise<unknown> {
+  const active = await host.page();
+  const tabs = (await host.tabs()).map((page, index) => ({
+    index,
+    url: redact(page.url()),
+    active: page === active,
+  }));
+  return { tabs };
+}

@@ -1,0 +1,66 @@
+import { Script } from "node:vm";
+import { askSupervisor } from "../host.ts";
+import type { Actions } from "../scope.ts";
+import { takeSnapshot } from "../snapshot.ts";
+import { StepError } from "../step-error.ts";
+
+/** Only `get` and `evaluate` give what they read as it is, secrets included. */
+export const reading: Actions<"snapshot" | "get" | "evaluate" | "network"> = {
+  async snapshot({ interactive }, scope) {
+    const snapshot = await takeSnapshot(scope, interactive);
+    const title = await scope.read(scope.page.title());
+    return { url: scope.redact(scope.page.url()), title: scope.redact(title), snapshot };
+  },
+
+  async get({ what }, scope, target) {
+    const element = await target.element();
+    const read = <T>(inPage: (element: Element) => T): Promise<T> =>
+      scope.read(element.evaluate(inPage, undefined, scope.inTime));
+    switch (what) {
+      case "text":
+        return (await element.innerText(scope.inTime)) || read(textOfField);
+      case "value":
+        return element.inputValue(scope.inTime);
+      case "html":
+        return element.innerHTML(scope.inTime);
+      case "attrs":
+        return Object.fromEntries(await read(attributesOf));
+    }
+  },
+
+  evaluate: async ({ code }, scope) =>
+    (await scope.read(scope.page.evaluate(asScript(code)))) ?? null,
+
+  network: async ({ limit }, { host }) => ({
+    requests: await askSupervisor(host, "latestRequests", limit),
+  }),
+};
+
+function textOfField(element: Element): string {
+  return element.matches("textarea, input:not([type=checkbox], [type=radio])")
+    ? (element as HTMLInputElement).value
+    : "";
+}
+
+function attributesOf(element: Element): [string, string][] {
+  return Array.from(element.attributes, ({ name, value }) => [name, value]);
+}
+
+/** An expression, statements whose last has the value, or a function's body: the first that parses. */
+function asScript(code: string): string {
+  const readings = [
+    `(async (value) => typeof (value = await value()) === "function" ? value() : value)(async () => (${code.trimEnd().replace(/;$/, "")}\n))`,
+    `{${code}\n}`,
+    `(async () => {${code}\n})()`,
+  ];
+  let mistake: unknown;
+  for (const script of readings) {
+    try {
+      new Script(script);
+      return script;
+    } catch (error) {
+      mistake = error;
+    }
+  }
+  throw new StepError("syntax_error", String(mistake));
+}

@@ -1,0 +1,169 @@
+import {
+  type Attempt,
+  IN_COMPOSITE,
+  isComposite,
+  type PlannedStep,
+  type StepsTask,
+} from "@onetake/contract";
+import { Deadline, DeadlineExceeded, retry } from "@onetake/deadline";
+import { type Redactor, redactor } from "@onetake/script";
+import type { Report } from "@onetake/wire";
+import { attemptStep, callTimeout, RunawayStep } from "./attempt.ts";
+import { askSupervisor, type StepHost } from "./host.ts";
+import { explain } from "./playwright-errors.ts";
+import { Scope } from "./scope.ts";
+import { takeSnapshot } from "./snapshot.ts";
+import { StepError } from "./step-error.ts";
+
+const MAX_ERROR_CHARS = 2000;
+const DIVERGENCE_SNAPSHOT_MS = 3000;
+
+export interface StepsReport extends Pick<Report, "failure" | "failedStep" | "wantsSleep"> {
+  /** A step is still at work, so the executor must be killed before the call is answered. */
+  abandon?: boolean;
+}
+
+/** Runs an action, a batch or a replay, as far as its first failure. */
+export function runSteps(task: StepsTask, host: StepHost): Promise<StepsReport> {
+  return new StepRun(task, host).run();
+}
+
+class StepRun {
+  private readonly task: StepsTask;
+  private readonly host: StepHost;
+  private readonly redact: Redactor;
+  private spareBytes: number;
+  /** Of the step that is under way. */
+  private attempts: Attempt[] = [];
+  private earlierErrors: StepError[] = [];
+
+  constructor(task: StepsTask, host: StepHost) {
+    this.task = task;
+    this.host = host;
+    this.redact = redactor(task.secrets);
+    this.spareBytes = host.limits.resultBytes;
+  }
+
+  async run(): Promise<StepsReport> {
+    const { task, host } = this;
+    if (task.secrets.length > 0) await askSupervisor(host, "keepSecrets", task.secrets);
+    let wantsSleep: true | undefined;
+    for (const [offset, planned] of task.steps.slice(task.from - 1).entries()) {
+      const startedAt = performance.now();
+      let data: Buffer | undefined;
+      try {
+        data = this.encode(await this.runStep(planned));
+      } catch (error) {
+        return { ...(await this.reportFailure(this.asStepError(error))), wantsSleep };
+      }
+      const durationMs = Math.round(performance.now() - startedAt);
+      await host.stepDone({ step: task.from + offset, attempts: this.attempts, durationMs }, data);
+      if (planned.step.action === "close") wantsSleep = true;
+    }
+    return { wantsSleep };
+  }
+
+  private async runStep(planned: PlannedStep): Promise<unknown> {
+    const { host, redact } = this;
+    this.attempts = [];
+    this.earlierErrors = [];
+    if (host.deadline.expired) throw callTimeout(host);
+    if (isComposite(this.task.kind)) await this.refuseCapture(planned);
+    return retry(
+      {
+        retries: planned.step.retries,
+        delayMs: planned.step.retry_delay_ms,
+        deadline: host.deadline,
+        isRetryable: (error) => this.asStepError(error).kind.retried,
+        onAttempt: ({ success, error, durationMs }) => {
+          const failure = success ? undefined : this.asStepError(error);
+          if (failure) this.earlierErrors.push(failure);
+          const duration_ms = Math.round(durationMs);
+          this.attempts.push({ success, error: failure && this.wordsOf(failure), duration_ms });
+        },
+      },
+      () => attemptStep(planned, host, redact),
+    );
+  }
+
+  private async refuseCapture({ step: { action } }: PlannedStep): Promise<void> {
+    const rule = IN_COMPOSITE[action];
+    if (rule === "allowed") return;
+    if (rule === "refused_while_capturing" && !(await askSupervisor(this.host, "isCapturing"))) {
+      return;
+    }
+    const why = rule === "refused" ? "belongs to a capture" : "would end a capture";
+    throw new StepError(
+      "unsupported_in_composite",
+      `${action} ${why}, which outlives a call, so it cannot run inside a ${this.task.kind}.`,
+      {
+        hint: `Run the action ${action} by itself on the same session, then go on from the next step.`,
+      },
+    );
+  }
+
+  private encode(data: unknown): Buffer | undefined {
+    if (data === undefined) return undefined;
+    let json: Buffer;
+    try {
+      json = Buffer.from(JSON.stringify(data));
+    } catch (error) {
+      throw new StepError("result_not_serializable", (error as Error).message);
+    }
+    this.spareBytes -= json.length;
+    if (this.spareBytes >= 0) return json;
+    throw new StepError(
+      "result_too_large",
+      `With this step's ${json.length} bytes, the call's data is over its limit of ${this.host.limits.resultBytes}.`,
+    );
+  }
+
+  private async reportFailure(error: StepError): Promise<StepsReport> {
+    // An attempt that touched the page is not undone by a later one that did not.
+    const touched = [error, ...this.earlierErrors].find(({ kind }) => kind.dispatched !== "no");
+    const abandon = error instanceof RunawayStep || error.code === "timeout";
+    const showsPage =
+      this.task.kind === "replay" && !abandon && error.code !== "unsupported_in_composite";
+    return {
+      failure: {
+        error: this.wordsOf(error),
+        error_code: error.code,
+        dispatched: touched?.kind.dispatched ?? "no",
+        hint: error.kind.hint,
+      },
+      failedStep: {
+        attempts: this.attempts,
+        snapshot: showsPage ? await this.snapshotIfQuick() : undefined,
+      },
+      abandon,
+    };
+  }
+
+  /** Leaves half of the call's time, so that the step's own failure is what gets reported. */
+  private async snapshotIfQuick(): Promise<string | undefined> {
+    const { host } = this;
+    const budgetMs = Math.min(DIVERGENCE_SNAPSHOT_MS, host.deadline.remainingMs / 2);
+    const deadline = new Deadline(budgetMs, "The snapshot");
+    const taking = host
+      .page()
+      .then((page) => takeSnapshot(new Scope(host, page, deadline, this.redact), false));
+    const snapshot = await deadline.race(taking).catch(() => undefined);
+    return snapshot && cut(snapshot, host.limits.outputBytes);
+  }
+
+  private asStepError(error: unknown): StepError {
+    if (error instanceof StepError) return error;
+    if (error instanceof DeadlineExceeded) return callTimeout(this.host);
+    return explain(error, "action_failed");
+  }
+
+  private wordsOf({ code, message }: StepError): string {
+    // These two hold nothing of the caller's or the page's.
+    if (code === "timeout" || code === "unsupported_in_composite") return message;
+    return cut(this.redact(message), MAX_ERROR_CHARS);
+  }
+}
+
+function cut(text: string, maxChars: number): string {
+  return text.length > maxChars ? `${text.slice(0, maxChars)}…` : text;
+}
