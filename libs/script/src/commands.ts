@@ -1,5 +1,6 @@
 import type { Action, QueryTerm } from "@onetake/contract";
 import type { Arguments, Target } from "./arguments.ts";
+import { Mistake } from "./mistake.ts";
 
 const DEFAULT_QUIET_MS = 500;
 
@@ -119,8 +120,13 @@ function pointOrTarget(args: Arguments): Target | { x: number; y: number } {
 
 /** A script may give a path on its author's machine. A session's files have no folders. */
 function outputName(args: Arguments): string | undefined {
-  if (args.count > 0 && args.written.startsWith("--")) args.misused();
-  return args.optional()?.split(/[/\\]/).at(-1);
+  if (args.count === 0) return undefined;
+  if (args.written.startsWith("--")) args.misused();
+  const lastPart = (path: string): string => path.split(/[/\\]/).at(-1) as string;
+  if (/\$\{(?!AD_(?:SESSION|FILENAME)\})/.test(lastPart(args.written))) {
+    throw new Mistake("A file's name is shown in answers, so it cannot hold a variable's value.");
+  }
+  return lastPart(args.next());
 }
 
 function awaited(args: Arguments): Omit<Draft, "action"> {

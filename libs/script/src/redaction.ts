@@ -48,8 +48,8 @@ export function redact(text: string, secrets: readonly string[]): string {
  * characters and leave others, so the text is decoded instead of the secret's spellings being listed.
  */
 export function redactor(secrets: readonly string[]): Redactor {
-  const needles = new Set(secrets.flatMap(readingsOf).map(({ text }) => text.trim()));
-  needles.delete("");
+  const spellings = secrets.flatMap((secret) => readingsOf(secret.trim())).map(({ text }) => text);
+  const needles = new Set(spellings.filter((spelling) => spelling.trim() !== ""));
   if (needles.size === 0) return (text) => text;
   return (text) => {
     const spans = readingsOf(text).flatMap((reading) =>
