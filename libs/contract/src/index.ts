@@ -13,4 +13,5 @@ export * from "./saved-state.ts";
 export * from "./sessions.ts";
 export * from "./steps.ts";
 export * from "./storage-state.ts";
+export * from "./storage-state-tables.ts";
 export * from "./tasks.ts";

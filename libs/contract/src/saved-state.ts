@@ -4,16 +4,13 @@
 export const SAVED_STATE_VERSION = 1;
 export const MAX_PART_NAME_LENGTH = 4096;
 
-/** An origin, or Chromium's storage key where a frame has storage apart from the rest of its origin. */
-export type Area = string;
-
 export type TablePath =
   | [kind: "cookies"]
   | [kind: "tabs"]
-  | [kind: "local", area: Area]
-  | [kind: "session", area: Area, tab: string]
-  | [kind: "database", area: Area, database: string]
-  | [kind: "records", area: Area, database: string, store: string];
+  | [kind: "local", origin: string]
+  | [kind: "session", origin: string, tab: string]
+  | [kind: "database", origin: string, database: string]
+  | [kind: "records", origin: string, database: string, store: string];
 
 export interface SavedCookie {
   name: string;
@@ -80,10 +77,6 @@ const PATH_LENGTHS = { cookies: 1, tabs: 1, local: 2, session: 3, database: 3, r
 const SHARED_BUCKETS = 128;
 const OWN_BUCKET_LENGTH = 8192;
 
-export function isPartitioned(area: Area): boolean {
-  return area.includes("^");
-}
-
 /** Small entries share a few buckets. A large one gets its own, so that no neighbour rewrites it. */
 export function bucketOf(entryJson: string): number {
   let fnv = 0x811c9dc5;
@@ -127,8 +120,8 @@ export function readPart(name: string, bytes: Uint8Array): SavedTable {
   return { path, entries };
 }
 
-/** All that is kept for one area. */
-export interface SavedArea {
+/** All that is kept for one origin. */
+export interface SavedOrigin {
   local: SavedItem[];
   /** By tab. */
   session: Map<string, SavedItem[]>;
@@ -140,7 +133,7 @@ export interface SavedArea {
 export interface SavedState {
   cookies: SavedCookie[];
   tabs: SavedTab[];
-  areas: Map<Area, SavedArea>;
+  origins: Map<string, SavedOrigin>;
 }
 
 function obtain<Value>(map: Map<string, Value>, key: string, fresh: Value): Value {
@@ -149,20 +142,20 @@ function obtain<Value>(map: Map<string, Value>, key: string, fresh: Value): Valu
 }
 
 export function stateOfTables(tables: Iterable<SavedTable>): SavedState {
-  const state: SavedState = { cookies: [], tabs: [], areas: new Map() };
+  const state: SavedState = { cookies: [], tabs: [], origins: new Map() };
   const listOf = (path: TablePath, entries: unknown[]): unknown[] => {
     if (path[0] === "cookies" || path[0] === "tabs") return state[path[0]];
     const fresh = { local: [], session: new Map(), databases: new Map(), records: new Map() };
-    const area = obtain<SavedArea>(state.areas, path[1], fresh);
+    const origin = obtain<SavedOrigin>(state.origins, path[1], fresh);
     switch (path[0]) {
       case "local":
-        return area.local;
+        return origin.local;
       case "session":
-        return obtain(area.session, path[2], []);
+        return obtain(origin.session, path[2], []);
       case "records":
-        return obtain(obtain(area.records, path[2], new Map()), path[3], []);
+        return obtain(obtain(origin.records, path[2], new Map()), path[3], []);
       case "database":
-        area.databases.set(path[2], entries[0] as SavedDatabase);
+        origin.databases.set(path[2], entries[0] as SavedDatabase);
         return [];
     }
   };

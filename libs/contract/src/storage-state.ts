@@ -1,12 +1,6 @@
 import { z } from "zod";
-import {
-  isPartitioned,
-  partsOfTables,
-  readPart,
-  type SavedArea,
-  type SavedTable,
-  stateOfTables,
-} from "./saved-state.ts";
+import { partsOfTables, readPart, type SavedOrigin, stateOfTables } from "./saved-state.ts";
+import { tablesOfStorageState } from "./storage-state-tables.ts";
 
 /** The last second of the year 9999. A later `expires` was written in milliseconds. */
 const MAX_EXPIRES_SEC = 253_402_300_799;
@@ -59,36 +53,6 @@ export const storageState = z.strictObject({
 });
 export type StorageState = z.output<typeof storageState>;
 
-function lastOfEach<Entry>(entries: Entry[], identify: (entry: Entry) => unknown): Entry[] {
-  return [...new Map(entries.map((entry) => [JSON.stringify(identify(entry)), entry])).values()];
-}
-
-/** Where a cookie, an item or a database is given twice, the later wins, as it would in a browser. */
-export function tablesOfStorageState(state: StorageState): SavedTable[] {
-  const cookies = lastOfEach(state.cookies, (c) => [c.name, c.domain, c.path, c.partitionKey]);
-  const tables: SavedTable[] = [{ path: ["cookies"], entries: cookies }];
-  const origins = state.origins.map((given) => ({ ...given, area: new URL(given.origin).origin }));
-
-  const items = origins.flatMap(({ area, localStorage }) =>
-    localStorage.map((item) => ({ area, ...item })),
-  );
-  for (const { area, name, value } of lastOfEach(items, (item) => [item.area, item.name])) {
-    tables.push({ path: ["local", area], entries: [[name, value]] });
-  }
-
-  const databases = origins.flatMap(({ area, indexedDB = [] }) =>
-    indexedDB.map((given) => ({ area, ...given })),
-  );
-  for (const { area, name, version, stores } of lastOfEach(databases, (d) => [d.area, d.name])) {
-    const schemas = stores.map(({ records, ...schema }) => schema);
-    tables.push({ path: ["database", area, name], entries: [{ version, stores: schemas }] });
-    for (const { name: storeName, records } of stores) {
-      tables.push({ path: ["records", area, name, storeName], entries: records });
-    }
-  }
-  return tables;
-}
-
 export function partsOfStorageState(state: StorageState): Map<string, Uint8Array> {
   return partsOfTables(tablesOfStorageState(state));
 }
@@ -102,7 +66,7 @@ const exportedOrigin = origin.extend({
     .optional(),
 });
 
-function originOf(area: string, { local, databases, records }: SavedArea): unknown {
+function originOf(url: string, { local, databases, records }: SavedOrigin): unknown {
   const indexedDB = [...databases].map(([name, { version, stores }]) => ({
     name,
     version,
@@ -112,7 +76,7 @@ function originOf(area: string, { local, databases, records }: SavedArea): unkno
     })),
   }));
   return {
-    origin: area,
+    origin: url,
     localStorage: local.map(([name, value]) => ({ name, value })).sort(by((item) => item.name)),
     ...(indexedDB.length > 0 && { indexedDB: indexedDB.sort(by((found) => found.name)) }),
   };
@@ -123,7 +87,7 @@ function by<Entry>(textOf: (entry: Entry) => string): (a: Entry, b: Entry) => nu
 }
 
 /**
- * Leaves out what Playwright's format has no place for: tabs, sessionStorage and partitioned storage.
+ * Leaves out what Playwright's format has no place for: tabs and sessionStorage.
  * Parts come out of a sandbox, so this checks them, and throws if one is damaged.
  */
 export function storageStateOfParts(parts: Map<string, Uint8Array>): StorageState {
@@ -132,9 +96,9 @@ export function storageStateOfParts(parts: Map<string, Uint8Array>): StorageStat
     cookies: state.cookies
       .map((saved) => cookie.parse({ sameSite: "Lax", ...saved }))
       .sort(by((found) => `${found.domain} ${found.name} ${found.path}`)),
-    origins: [...state.areas]
-      .filter(([area, saved]) => !isPartitioned(area) && saved.local.length + saved.databases.size)
-      .map(([area, saved]) => exportedOrigin.parse(originOf(area, saved)))
+    origins: [...state.origins]
+      .filter(([, saved]) => saved.local.length + saved.databases.size > 0)
+      .map(([url, saved]) => exportedOrigin.parse(originOf(url, saved)))
       .sort(by((found) => found.origin)),
   };
 }

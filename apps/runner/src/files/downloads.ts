@@ -1,0 +1,108 @@
+import { mkdirSync, readdirSync, rmSync } from "node:fs";
+import { join, parse } from "node:path";
+import { type Deadline, type Deferred, deferred } from "@onetake/deadline";
+import type { Protocol } from "devtools-protocol";
+import type { Tabs } from "../browser/tabs.ts";
+import { overFileLimit } from "./survey.ts";
+
+/** Leaves room, within a file name's 255 bytes, for an extension and a number. */
+const MAX_STEM_BYTES = 200;
+const MAX_EXTENSION_BYTES = 40;
+
+export interface DownloadListener {
+  arrived(suggestedName: string, path: string): void;
+  lost(suggestedName: string, reason: string): void;
+}
+
+interface Download {
+  serial: number;
+  name: string;
+  ended: Deferred<void>;
+}
+
+/** The browser's downloads. Each stays where Playwright expects it, under the browser's own id. */
+export class Downloads {
+  readonly folder: string;
+  /** How many have begun. */
+  begun = 0;
+  private readonly tabs: Tabs;
+  private readonly maxBytes: number;
+  private readonly listener: DownloadListener;
+  private readonly running = new Map<string, Download>();
+
+  constructor(tabs: Tabs, folder: string, maxBytes: number, listener: DownloadListener) {
+    this.tabs = tabs;
+    this.folder = folder;
+    this.maxBytes = maxBytes;
+    this.listener = listener;
+    mkdirSync(folder, { recursive: true });
+    tabs.browser.on("Browser.downloadWillBegin", ({ guid, suggestedFilename: name }) => {
+      // A download that is resumed begins again.
+      if (this.running.has(guid)) return;
+      this.running.set(guid, { serial: ++this.begun, name, ended: deferred() });
+    });
+    tabs.browser.on("Browser.downloadProgress", (event) => this.onProgress(event));
+  }
+
+  /** Chromium forgets where downloads go whenever an executor that had told it goes. */
+  async claim(): Promise<void> {
+    await this.tabs.browser.trySend("Browser.setDownloadBehavior", {
+      behavior: "allowAndName",
+      browserContextId: this.tabs.contextId,
+      downloadPath: this.folder,
+      eventsEnabled: true,
+    });
+  }
+
+  /** Waits for all but the first `mark` downloads, and gives the names of those that still run. */
+  async finish(mark: number, deadline: Deadline, signal?: AbortSignal): Promise<string[]> {
+    const pending = (): Download[] => [...this.running.values()].filter((d) => d.serial > mark);
+    if (pending().length > 0) {
+      const ended = Promise.all(pending().map((download) => download.ended.promise));
+      await deadline.outlasts(ended, signal);
+    }
+    return pending().map(({ name }) => name);
+  }
+
+  /** Forgets those that still run, and deletes those that ended. */
+  clear(): void {
+    this.running.clear();
+    emptyFolder(this.folder);
+  }
+
+  private onProgress(event: Protocol.Browser.DownloadProgressEvent): void {
+    const { guid, state, receivedBytes, totalBytes } = event;
+    const download = this.running.get(guid);
+    if (!download) return;
+    const { name } = download;
+    // It goes on, since code may want it by its path.
+    if (Math.max(receivedBytes, totalBytes) > this.maxBytes) {
+      this.listener.lost(name, overFileLimit(this.maxBytes));
+    } else if (state === "completed") this.listener.arrived(name, join(this.folder, guid));
+    else if (state === "canceled")
+      this.listener.lost(name, "Its download failed or was cancelled.");
+    else return;
+    this.running.delete(guid);
+    download.ended.resolve();
+  }
+}
+
+export function emptyFolder(folder: string): void {
+  for (const name of readdirSync(folder, "buffer")) {
+    rmSync(Buffer.concat([Buffer.from(`${folder}/`), name]), { recursive: true, force: true });
+  }
+}
+
+/** A safe name like the suggested one. As in a browser, a second `a.csv` is `a (1).csv`. */
+export function freeName(suggested: string, isTaken: (name: string) => boolean): string {
+  const safe = suggested.replace(/[/\\\p{Cc}\p{Cs}]/gu, "_").replace(/^\.+/, "") || "download";
+  const { name, ext } = parse(safe);
+  const [stem, extension] = [clip(name, MAX_STEM_BYTES), clip(ext, MAX_EXTENSION_BYTES)];
+  let candidate = `${stem}${extension}`;
+  for (let copy = 1; isTaken(candidate); copy++) candidate = `${stem} (${copy})${extension}`;
+  return candidate;
+}
+
+function clip(text: string, maxBytes: number): string {
+  return text.slice(0, new TextEncoder().encodeInto(text, new Uint8Array(maxBytes)).read);
+}

@@ -1,0 +1,198 @@
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import { join } from "node:path";
+import { CHUNK_BYTES, type DroppedFile, isFileName } from "@onetake/contract";
+import { type Deadline, Loop } from "@onetake/deadline";
+import type { BootConfig, Changes } from "@onetake/wire";
+import type { Tabs } from "../browser/tabs.ts";
+import { type Emit, isEmpty, noChanges } from "../state/changes.ts";
+import { Activity } from "./activity.ts";
+import { Downloads, emptyFolder, freeName } from "./downloads.ts";
+import { STAGING_PREFIX, type Survey, stampOf, survey } from "./survey.ts";
+
+const BACKGROUND_PASS_MS = 1500;
+const MAX_DROPPED_NAMED = 100;
+const { O_RDONLY, O_WRONLY, O_CREAT, O_TRUNC, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
+
+export interface EndedCall {
+  /** What `mark` gave before the call began. */
+  mark: number;
+  deadline: Deadline;
+  signal?: AbortSignal;
+}
+
+/** User code's working folder. Tells the worker what changes in it, and reads and writes it. */
+export class WorkFolder {
+  private readonly config: BootConfig;
+  private readonly emit: Emit;
+  private readonly activity: Activity;
+  private readonly downloads: Downloads;
+  /** The stamps of the files that the worker knows of, and of those that it was told are dropped. */
+  private readonly kept = new Map<string, string>();
+  private dropped = new Map<string, string>();
+  /** Where Playwright's copy is, of each file that was downloaded. */
+  private readonly originals = new Map<string, string>();
+  private lostDownloads: DroppedFile[] = [];
+  private hasSubfolders = false;
+
+  constructor(tabs: Tabs, config: BootConfig, emit: Emit) {
+    this.config = config;
+    this.emit = emit;
+    this.activity = new Activity(config.workDir);
+    this.downloads = new Downloads(
+      tabs,
+      join(config.scratchDir, "downloads"),
+      config.limits.fileBytes,
+      {
+        arrived: (name, path) => this.takeDownload(name, path),
+        lost: (name, reason) => this.lostDownloads.push({ name, reason }),
+      },
+    );
+    // A file that is still being written would only have to be sent again.
+    const pass = async (): Promise<void> => {
+      if (this.activity.quietMs >= BACKGROUND_PASS_MS) await this.collect();
+    };
+    new Loop(BACKGROUND_PASS_MS, pass, () => {});
+  }
+
+  /** Executors give this to Playwright as its `artifactsDir`. */
+  get downloadsDir(): string {
+    return this.downloads.folder;
+  }
+
+  claimDownloads(): Promise<void> {
+    return this.downloads.claim();
+  }
+
+  mark(): number {
+    return this.downloads.begun;
+  }
+
+  /** Sends what has changed, after the downloads that `call` began. */
+  async collect(call?: EndedCall): Promise<void> {
+    const unfinished = call && (await this.downloads.finish(call.mark, call.deadline, call.signal));
+    await this.activity.catchUp();
+    const changes = noChanges();
+    changes.droppedFiles = this.lostDownloads.splice(0);
+    for (const name of unfinished ?? []) {
+      changes.droppedFiles.push({ name, reason: "It was still downloading when the call ended." });
+    }
+    const written = this.activity.take();
+    // Subfolders are not watched.
+    if (written || this.hasSubfolders) this.compare(written, changes);
+    const unnamed = changes.droppedFiles.splice(MAX_DROPPED_NAMED).length;
+    if (unnamed > 0) changes.droppedFiles.push({ name: "…", reason: `And ${unnamed} more.` });
+    if (!isEmpty(changes)) this.emit(changes);
+  }
+
+  read(name: string, offset: number): { size: number; bytes: Buffer } {
+    // Without O_NONBLOCK, opening a pipe would wait for its writer.
+    const descriptor = fs.openSync(this.pathOf(name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    try {
+      const stats = fs.fstatSync(descriptor);
+      if (!stats.isFile()) throw new Error(`${name} is not a regular file`);
+      const chunk = Buffer.allocUnsafe(Math.max(0, Math.min(CHUNK_BYTES, stats.size - offset)));
+      const length = fs.readSync(descriptor, chunk, 0, chunk.length, offset);
+      return { size: stats.size, bytes: chunk.subarray(0, length) };
+    } finally {
+      fs.closeSync(descriptor);
+    }
+  }
+
+  write(name: string, offset: number, last: boolean, bytes: Buffer): void {
+    const staged = this.stagingPathOf(name);
+    const flags = O_WRONLY | O_NOFOLLOW | O_NONBLOCK | (offset === 0 ? O_CREAT | O_TRUNC : 0);
+    const descriptor = fs.openSync(staged, flags);
+    try {
+      for (let done = 0; done < bytes.length; ) {
+        done += fs.writeSync(descriptor, bytes, done, bytes.length - done, offset + done);
+      }
+    } finally {
+      fs.closeSync(descriptor);
+    }
+    if (!last) return;
+    this.remove(name);
+    this.kept.set(name, stampOf(fs.lstatSync(staged, { bigint: true })));
+    fs.renameSync(staged, this.pathOf(name));
+  }
+
+  remove(name: string): void {
+    fs.rmSync(this.pathOf(name), { recursive: true, force: true });
+    this.forget(name);
+  }
+
+  /** Leaves nothing of one throwaway call for the next, and tells the worker nothing. */
+  empty(): void {
+    emptyFolder(this.config.workDir);
+    this.downloads.clear();
+    this.kept.clear();
+    this.dropped.clear();
+    this.originals.clear();
+    this.lostDownloads = [];
+  }
+
+  private compare(written: Set<string> | undefined, changes: Changes): void {
+    const { entries, hasSubfolders } = this.survey();
+    this.hasSubfolders = hasSubfolders;
+    for (const name of this.kept.keys()) {
+      if (entries.has(name) && !entries.get(name)?.objection) continue;
+      this.forget(name);
+      changes.removedFiles.push(name);
+    }
+    const { sessionFiles } = this.config.limits;
+    const overCount = `It is past the limit of ${sessionFiles} files (ONETAKE_MAX_SESSION_FILES).`;
+    const dropped = new Map<string, string>();
+    for (const [name, { stamp, objection }] of entries) {
+      const hasRoom = this.kept.has(name) || this.kept.size < sessionFiles;
+      const reason = objection ?? (hasRoom ? undefined : overCount);
+      const isNews = (reason ? this.dropped : this.kept).get(name) !== stamp || written?.has(name);
+      (reason ? dropped : this.kept).set(name, stamp);
+      if (isNews && reason) changes.droppedFiles.push({ name, reason });
+      else if (isNews) changes.files.push(name);
+    }
+    this.dropped = dropped;
+  }
+
+  /** Code may have removed the folder itself, or locked it, and its watch is then lost. */
+  private survey(): Survey {
+    const { workDir, limits } = this.config;
+    try {
+      return survey(workDir, limits.fileBytes);
+    } catch {
+      this.activity.distrust();
+      fs.mkdirSync(workDir, { recursive: true });
+      fs.chmodSync(workDir, 0o700);
+      return survey(workDir, limits.fileBytes);
+    }
+  }
+
+  /** Done before the executors hear that the download ended, so that none can have deleted it. */
+  private takeDownload(suggested: string, original: string): void {
+    try {
+      const taken = new Set(fs.readdirSync(this.config.workDir));
+      const name = freeName(suggested, (candidate) => taken.has(candidate));
+      const { COPYFILE_EXCL, COPYFILE_FICLONE } = fs.constants;
+      fs.copyFileSync(original, this.pathOf(name), COPYFILE_EXCL | COPYFILE_FICLONE);
+      this.originals.set(name, original);
+    } catch (error) {
+      const reason = `It could not be put in the working folder: ${(error as Error).message}`;
+      this.lostDownloads.push({ name: suggested, reason });
+    }
+  }
+
+  private forget(name: string): void {
+    const original = this.originals.get(name);
+    if (original) fs.rmSync(original, { recursive: true, force: true });
+    this.originals.delete(name);
+    this.kept.delete(name);
+  }
+
+  private pathOf(name: string): string {
+    if (!isFileName(name)) throw new Error(`${JSON.stringify(name)} is not a file name`);
+    return join(this.config.workDir, name);
+  }
+
+  private stagingPathOf(name: string): string {
+    return this.pathOf(STAGING_PREFIX + createHash("sha256").update(name).digest("hex"));
+  }
+}

@@ -1,0 +1,52 @@
+import type { SavedCookie } from "@onetake/contract";
+import type { Protocol } from "devtools-protocol";
+import type { Tabs } from "../browser/tabs.ts";
+
+export async function readCookies({ browser, contextId }: Tabs): Promise<SavedCookie[]> {
+  const { cookies } = await browser.send("Storage.getCookies", { browserContextId: contextId });
+  // A cookie partitioned under an opaque origin is out of every later page's reach.
+  return cookies.filter((cookie) => !cookie.partitionKeyOpaque).map(savedFormOf);
+}
+
+/** Returns those that the browser refused. */
+export async function writeCookies(tabs: Tabs, cookies: SavedCookie[]): Promise<SavedCookie[]> {
+  const write = (some: SavedCookie[]): Promise<boolean> =>
+    tabs.browser
+      .send("Storage.setCookies", { cookies: some.map(paramOf), browserContextId: tabs.contextId })
+      .then(
+        () => true,
+        () => false,
+      );
+  if (cookies.length === 0 || (await write(cookies))) return [];
+  // One bad cookie fails the whole command.
+  const accepted = await Promise.all(cookies.map((cookie) => write([cookie])));
+  return cookies.filter((_, index) => !accepted[index]);
+}
+
+function savedFormOf(cookie: Protocol.Network.Cookie): SavedCookie {
+  const { name, value, domain, path, expires, httpOnly, secure, sameSite } = cookie;
+  const { partitionKey, priority, sourceScheme, sourcePort } = cookie;
+  return {
+    name,
+    value,
+    domain,
+    path,
+    // Whole seconds come back from a restore unchanged.
+    expires: Math.ceil(expires),
+    httpOnly,
+    secure,
+    sameSite,
+    partitionKey: partitionKey?.topLevelSite,
+    _crHasCrossSiteAncestor: partitionKey?.hasCrossSiteAncestor,
+    priority,
+    // Localhost may set a secure cookie over plain HTTP, but the browser would not take that back.
+    sourceScheme: secure ? "Secure" : sourceScheme,
+    sourcePort,
+  };
+}
+
+function paramOf(cookie: SavedCookie): Protocol.Network.CookieParam {
+  const { partitionKey: topLevelSite, _crHasCrossSiteAncestor, ...plain } = cookie;
+  const hasCrossSiteAncestor = _crHasCrossSiteAncestor ?? true;
+  return topLevelSite ? { ...plain, partitionKey: { topLevelSite, hasCrossSiteAncestor } } : plain;
+}
