@@ -27,6 +27,8 @@ export interface Run {
   timeoutMs: number;
   /** Runs in a clean context, set up by the task's `browser`, on a sandbox that was never opened. */
   throwaway: boolean;
+  /** The session's, from which refs are numbered. */
+  generation?: number;
 }
 
 /** What a worker asks of a sandbox's supervisor. */

@@ -138,6 +138,11 @@ export class CdpSession {
     return () => this.events.off(event, untyped);
   }
 
+  /** Calls back once the browser has handled every command so far, before any later message is read. */
+  whenReached(callback: () => void): void {
+    this.connection.request({ sessionId: this.id, method: "Browser.getVersion" }, callback);
+  }
+
   child(id: string): CdpSession {
     return new CdpSession(this.connection, id);
   }

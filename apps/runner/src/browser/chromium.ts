@@ -1,4 +1,5 @@
 import { spawn } from "node:child_process";
+import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { DEFAULT_VIEWPORT } from "@onetake/contract";
@@ -55,6 +56,7 @@ const FLAGS = [
   "--disable-prompt-on-repost",
   "--disable-quic",
   "--disable-renderer-backgrounding",
+  "--disable-site-isolation-trials",
   "--disable-sync",
   "--force-color-profile=srgb",
   "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -70,16 +72,18 @@ const FLAGS = [
 
 /** Chromium stays in the supervisor's process group, and also ends when its pipe closes. */
 export async function launchChromium(config: BootConfig, proxyUrl: string): Promise<CdpConnection> {
+  const home = join(config.scratchDir, "chromium");
+  await mkdir(home, { recursive: true });
   const args = [
     ...FLAGS,
     ...(config.chromiumSandbox ? [] : ["--no-sandbox"]),
     `--proxy-server=${proxyUrl}`,
-    `--user-data-dir=${join(config.scratchDir, "profile")}`,
+    `--user-data-dir=${join(home, "profile")}`,
     "about:blank",
   ];
   const chromium = spawn(config.chromium, args, {
-    cwd: config.scratchDir,
-    env: { ...process.env, HOME: config.scratchDir, TMPDIR: config.scratchDir },
+    cwd: home,
+    env: { ...process.env, HOME: home, TMPDIR: home },
     stdio: ["ignore", "ignore", "pipe", "pipe", "pipe"],
   });
   let complaint = "";

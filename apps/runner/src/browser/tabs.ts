@@ -3,8 +3,6 @@ import type { Protocol } from "devtools-protocol";
 import type { CdpSession } from "./cdp.ts";
 import { Tab, Target } from "./target.ts";
 
-/** Known from the moment a helper tab exists, which is before its id is. */
-const HELPER_URL = "about:blank#onetake-helper";
 const WORKERS = ["worker", "shared_worker", "service_worker"];
 const AUTO_ATTACH = { autoAttach: true, waitForDebuggerOnStart: true, flatten: true };
 
@@ -28,7 +26,8 @@ export class Tabs {
   contextId: string | undefined;
   private defaultContextId: string | undefined;
   private readonly bySession = new Map<string | undefined, Target>();
-  private readonly helpers = new Map<string, CdpSession>();
+  private readonly helpers = new Map<string, CdpSession | undefined>();
+  private helperIsNext = false;
   private readonly attachHooks: AttachHook[] = [];
   private readonly detachHooks: ((target: Target) => void)[] = [];
   private ordered: Tab[] = [];
@@ -90,7 +89,7 @@ export class Tabs {
   /** Opens a blank tab, and leaves the active one active. */
   async open(owner?: string): Promise<Tab> {
     this.chosen = this.active;
-    const tab = this.get(await this.create("about:blank"));
+    const tab = this.get(await this.create());
     if (!tab) throw new Error("A new tab was closed at once");
     tab.owner = owner;
     await tab.ready;
@@ -112,7 +111,14 @@ export class Tabs {
   }
 
   async openHelper(): Promise<HelperTab> {
-    const id = await this.create(HELPER_URL);
+    // A tab is attached before its id is given, and commands are handled in order, so the helper is
+    // the first page to be attached after this.
+    this.browser.whenReached(() => {
+      this.helperIsNext = true;
+    });
+    const id = await this.create().finally(() => {
+      this.helperIsNext = false;
+    });
     const session = this.helpers.get(id);
     if (!session) throw new Error("A helper tab was closed at once");
     const close = async (): Promise<void> => {
@@ -121,8 +127,12 @@ export class Tabs {
     return { id, session, close };
   }
 
-  isHelper({ targetId, url }: Protocol.Target.TargetInfo): boolean {
-    return url === HELPER_URL || this.helpers.has(targetId);
+  isHelper({ targetId, type, openerId }: Protocol.Target.TargetInfo): boolean {
+    if (this.helperIsNext && type === "page" && !openerId) {
+      this.helperIsNext = false;
+      this.helpers.set(targetId, undefined);
+    }
+    return this.helpers.has(targetId);
   }
 
   inContext({ browserContextId }: Protocol.Target.TargetInfo): boolean {
@@ -136,8 +146,8 @@ export class Tabs {
     await Promise.all(this.ordered.map((tab) => this.close(tab)));
   }
 
-  private async create(url: string): Promise<string> {
-    const params = { url, browserContextId: this.contextId };
+  private async create(): Promise<string> {
+    const params = { url: "about:blank", browserContextId: this.contextId };
     return (await this.browser.send("Target.createTarget", params)).targetId;
   }
 

@@ -1,0 +1,81 @@
+import { type BrowserOptions, DEFAULT_VIEWPORT } from "@onetake/contract";
+import type { Tabs } from "./tabs.ts";
+import { Tab, type Target, type Viewport } from "./target.ts";
+
+type Options = Pick<BrowserOptions, "viewport" | "locale" | "timezone" | "user_agent">;
+
+/** Applies a browser's options on the supervisor's sessions, where they outlive any executor. */
+export class Emulation {
+  viewport: Viewport = DEFAULT_VIEWPORT;
+  private readonly tabs: Tabs;
+  private readonly ownUserAgent: string;
+  private options: Options = {};
+
+  constructor(tabs: Tabs, ownUserAgent: string) {
+    this.tabs = tabs;
+    this.ownUserAgent = ownUserAgent;
+    tabs.onAttach((target) =>
+      Promise.all([this.identify(target), target instanceof Tab && this.resize(target)]),
+    );
+  }
+
+  get userAgent(): string | undefined {
+    return this.options.user_agent;
+  }
+
+  /** For the targets that there are, and for all to come. */
+  async configure(options: Options): Promise<void> {
+    this.options = options;
+    const viewport = options.viewport ?? DEFAULT_VIEWPORT;
+    await Promise.all([
+      ...this.tabs.targets().map((target) => this.identify(target)),
+      viewport !== this.viewport && this.setViewport(viewport),
+    ]);
+  }
+
+  /** Of one tab, or else of every tab there is and will be. */
+  async setViewport(viewport: Viewport, only?: Tab): Promise<void> {
+    if (!only) this.viewport = viewport;
+    await Promise.all(
+      (only ? [only] : this.tabs.list()).map((tab) => {
+        tab.viewport = only && viewport;
+        return this.resize(tab);
+      }),
+    );
+  }
+
+  /** Chromium ignores an override that it believes it has, so each is cleared first. */
+  restoreViewports(): void {
+    for (const tab of this.tabs.list()) {
+      if (tab.crashed) continue;
+      void tab.session.trySend("Emulation.clearDeviceMetricsOverride");
+      void this.resize(tab);
+    }
+  }
+
+  private resize(tab: Tab): Promise<unknown> {
+    const { width, height } = tab.viewport ?? this.viewport;
+    return tab.session.trySend("Emulation.setDeviceMetricsOverride", {
+      width,
+      height,
+      screenWidth: width,
+      screenHeight: height,
+      deviceScaleFactor: 1,
+      mobile: false,
+    });
+  }
+
+  /** Locale and time zone belong to a process, and it refuses them where it has them already. */
+  private identify({ session }: Target): Promise<unknown> {
+    const { locale, timezone, user_agent } = this.options;
+    return Promise.all([
+      locale && session.trySend("Emulation.setLocaleOverride", { locale }),
+      timezone && session.trySend("Emulation.setTimezoneOverride", { timezoneId: timezone }),
+      (locale || user_agent) &&
+        session.trySend("Network.setUserAgentOverride", {
+          userAgent: user_agent ?? this.ownUserAgent,
+          acceptLanguage: locale,
+        }),
+    ]);
+  }
+}
