@@ -1,0 +1,55 @@
+import { type ExecuteTask, timedOut } from "@onetake/contract";
+import { type Deadline, DeadlineExceeded, retry } from "@onetake/deadline";
+import type { Reply } from "@onetake/wire";
+import type { Page } from "playwright-core";
+import type { Outcome } from "../executor-protocol.ts";
+import { CallFailure } from "./call-failure.ts";
+import { compileBody } from "./compile.ts";
+import { dropHandlersAndBodies } from "./playwright-internals.ts";
+import type { Runtime } from "./runtime.ts";
+import { Scope } from "./scope.ts";
+import { serialize } from "./serialize.ts";
+import { describeThrown } from "./thrown.ts";
+
+export async function execute(
+  task: ExecuteTask,
+  firstPage: Page,
+  deadline: Deadline,
+  { connection, supervisor, limits, importer }: Runtime,
+): Promise<Reply<Outcome>> {
+  const { browser, context } = connection;
+  let page = firstPage;
+  let attempts = 0;
+  try {
+    const body = compileBody(task.code, importer);
+    const bytes = await retry(
+      {
+        retries: task.retries,
+        delayMs: task.retry_delay_ms,
+        deadline,
+        isRetryable: (error) =>
+          !(error instanceof CallFailure) && connection.isUsable && !connection.hasCrashed(page),
+        onAttempt: ({ success, error, durationMs }) =>
+          supervisor.notify("attempt", {
+            success,
+            error: success ? undefined : describeThrown(error).failure.error,
+            duration_ms: Math.round(durationMs),
+          }),
+      },
+      async () => {
+        if (attempts++ > 0) page = await connection.currentPage();
+        const args = attempts <= task.retries ? structuredClone(task.args) : task.args;
+        try {
+          const code = body(page, context, browser, args);
+          return await Scope.around(async () => serialize(await code(), limits.resultBytes));
+        } finally {
+          browser.contexts().forEach(dropHandlersAndBodies);
+        }
+      },
+    );
+    return { value: {}, bytes };
+  } catch (error) {
+    const isTimeout = error instanceof DeadlineExceeded;
+    return { value: isTimeout ? { failure: timedOut(deadline.budgetMs) } : describeThrown(error) };
+  }
+}

@@ -1,0 +1,116 @@
+import { resolve } from "node:path";
+import { pathToFileURL } from "node:url";
+import type { Task } from "@onetake/contract";
+import { Deadline } from "@onetake/deadline";
+import { DONE, type Handlers, type Reply } from "@onetake/wire";
+import type {
+  Assignment,
+  ExecutorConfig,
+  ExecutorMethods,
+  Outcome,
+  View,
+} from "../executor-protocol.ts";
+import { runSteps } from "../steps/run-steps.ts";
+import { Connection, type Supervisor, Transport } from "./connection.ts";
+import { execute } from "./execute.ts";
+import { Leftovers } from "./leftovers.ts";
+import { Network } from "./network.ts";
+import { Output } from "./output.ts";
+import { Repl } from "./repl.ts";
+import type { Runtime } from "./runtime.ts";
+import { Scope } from "./scope.ts";
+import { stepHost } from "./step-host.ts";
+
+/** Runs one lane's calls, one at a time, until it is killed. */
+export class Executor {
+  readonly handlers: Handlers<ExecutorMethods> = {
+    connect: (config) => this.connect(config).then(() => DONE),
+    cdp: (_, raw) => {
+      this.transport?.receive(raw);
+      return DONE;
+    },
+    renew: async () => ({ value: { contextId: await this.renew() } }),
+    awaitTab: (view) => this.awaitTab(view).then(() => DONE),
+    run: (assignment, task) => this.run(assignment, JSON.parse(task.toString())),
+  };
+  private readonly supervisor: Supervisor;
+  private transport: Transport | undefined;
+  private connected: Runtime | undefined;
+  private network: Network | undefined;
+  private repl: Repl | undefined;
+  /** Only where throwaway calls run. */
+  private leftovers: Leftovers | undefined;
+
+  constructor(openChannel: (handlers: Handlers<ExecutorMethods>) => Supervisor) {
+    this.supervisor = openChannel(this.handlers);
+    const { getBuiltinModule } = process;
+    process.getBuiltinModule = (name: string) => {
+      const exports = getBuiltinModule(name);
+      this.leftovers?.noteImport(name, exports);
+      return exports as never;
+    };
+  }
+
+  private get runtime(): Runtime {
+    if (!this.connected) throw new Error("The executor has not connected yet");
+    return this.connected;
+  }
+
+  private async connect(config: ExecutorConfig): Promise<void> {
+    const { supervisor } = this;
+    this.network ??= new Network(config.proxyUrl);
+    this.transport = new Transport(supervisor);
+    this.connected = {
+      supervisor,
+      connection: await Connection.open(supervisor, this.transport, config),
+      limits: config.limits,
+      output: this.connected?.output ?? new Output(supervisor, config.limits),
+      importer: (specifier, attributes) => this.import(specifier, attributes),
+    };
+  }
+
+  private async renew(): Promise<string | undefined> {
+    if (this.leftovers?.found) return undefined;
+    this.network?.reset();
+    return this.runtime.connection.renewContext();
+  }
+
+  private async awaitTab(view: View): Promise<void> {
+    const page = await this.runtime.connection.enter(view);
+    this.leftovers ??= new Leftovers(page);
+  }
+
+  private async run(assignment: Assignment, task: Task): Promise<Reply<Outcome>> {
+    const { runtime } = this;
+    const deadline = new Deadline(assignment.timeoutMs, "The call");
+    const page = await runtime.connection.enter(assignment.view);
+    switch (task.kind) {
+      case "execute": {
+        runtime.output.renewBudget();
+        const reply = await execute(task, page, deadline, runtime);
+        reply.value.spent = this.leftovers?.beyondCleaning;
+        return reply;
+      }
+      case "repl": {
+        this.repl ??= new Repl(assignment.replId, runtime);
+        const reply = await this.repl.run(task.code, page, runtime);
+        // What is printed between cells goes to the next, and counts towards its limit.
+        runtime.output.renewBudget();
+        return reply;
+      }
+      default:
+        return { value: await runSteps(task, stepHost(runtime, deadline)) };
+    }
+  }
+
+  /** A relative path is one in the working folder. */
+  private async import(specifier: string, attributes?: { type?: string }): Promise<object> {
+    const url = /^\.\.?\//.test(specifier) ? pathToFileURL(resolve(specifier)).href : specifier;
+    if (url !== specifier) this.leftovers?.noteImport(url, undefined);
+    const module = await Scope.within(undefined, () =>
+      attributes?.type === "json" ? import(url, { with: { type: "json" } }) : import(url),
+    );
+    this.leftovers?.noteImport(url, module.default);
+    return module;
+  }
+}

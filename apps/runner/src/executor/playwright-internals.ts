@@ -1,0 +1,178 @@
+import type { Browser, BrowserContext, Locator, Page, Route } from "playwright-core";
+import type { Viewport } from "../browser/target.ts";
+import { Scope } from "./scope.ts";
+
+// All that is used of Playwright beyond its public API. Its version is pinned for this file's sake.
+
+interface Message {
+  id?: string | number;
+  guid: string;
+  method?: string;
+  params?: unknown;
+}
+
+interface ClientConnection {
+  onmessage(message: Message): void;
+  dispatch(message: Message): void;
+  toImpl(object: unknown): unknown;
+  _callbacks: Map<Message["id"], unknown>;
+}
+
+interface Emitter {
+  _guid?: string;
+  _addListener(event: string, listener: () => void, prepend: boolean): Emitter;
+  removeListener(event: string, listener: () => void): void;
+}
+
+interface Channelled {
+  _channel: {
+    prependListener(event: string, listener: (params: { page: { _object: Page } }) => void): void;
+  };
+}
+
+interface Routed {
+  _routes: unknown[];
+  _webSocketRoutes: unknown[];
+  _locatorHandlers?: Map<number, { locator: Locator }>;
+  _onRoute(route: Route): Promise<void>;
+}
+
+interface ServerContext {
+  _browserContextId: string;
+  fetchRequest: Record<"fetchResponses" | "fetchLog", Map<string, unknown>>;
+}
+
+/** Messages that finish what the browser is waiting on, or undo a call's own set-up. */
+const TIDYING_OBJECT = /^(route|webSocketRoute|bindingCall|dialog|localUtils)/i;
+const TIDYING_METHOD = /^(__|updateSubscription|setNetworkInterception|resolveLocatorHandler)/;
+
+const view = <T>(object: unknown): T => object as T;
+const connectionOf = (object: unknown): ClientConnection =>
+  view<{ _connection: ClientConnection }>(object)._connection;
+const serverSide = <T>(object: unknown): T => connectionOf(object).toImpl(object) as T;
+
+export function targetIdOf(page: Page): string {
+  return serverSide<{ delegate: { _targetId: string } }>(page).delegate._targetId;
+}
+
+export function contextIdOf(context: BrowserContext): string {
+  return serverSide<ServerContext>(context)._browserContextId;
+}
+
+/** For `page.request` and `route.fetch`, which run in this process. */
+export function setRequestProxy(browser: Browser, server: string): void {
+  serverSide<{ options: { proxy: object } }>(browser).options.proxy = { server };
+}
+
+export function setRequestUserAgent(context: BrowserContext, userAgent: string | undefined): void {
+  const request = serverSide<{ _defaultOptions(): object }>(context.request);
+  const defaults = Object.getPrototypeOf(request)._defaultOptions;
+  request._defaultOptions = () => ({ ...defaults.call(request), ...(userAgent && { userAgent }) });
+}
+
+/** Tells `page.viewportSize()` what the supervisor has set. */
+export function reportViewport(page: Page, viewport: Viewport): void {
+  view<{ _viewportSize: Viewport }>(page)._viewportSize = viewport;
+}
+
+export function orderPages(context: BrowserContext, pages: Page[]): void {
+  view<{ _pages: Set<Page> }>(context)._pages = new Set(pages);
+}
+
+export function hideContext(browser: Browser, context: BrowserContext): void {
+  view<{ _contexts: Set<BrowserContext> }>(browser)._contexts.delete(context);
+}
+
+// These two hear before any public listener, and `removeAllListeners()` does not reach them.
+
+export function onPage(context: BrowserContext, listener: (page: Page) => void): void {
+  view<Channelled>(context)._channel.prependListener("page", ({ page }) => listener(page._object));
+}
+
+export function onCloseOrCrash(page: Page, listener: () => void): void {
+  for (const event of ["close", "crash"])
+    view<Channelled>(page)._channel.prependListener(event, listener);
+}
+
+export function isPlaywrightObject(value: object): boolean {
+  return "_apiName" in value || ("_guid" in value && "_connection" in value);
+}
+
+/** Makes a call's listeners and unfinished operations end with it. */
+export function tiePlaywrightToScopes(playwright: object): void {
+  const connection = connectionOf(playwright);
+  const { onmessage, dispatch } = connection;
+  const unfinished = new Map<Message["id"], string>();
+  let watched: Scope | undefined;
+
+  const abortUnfinished = (): void => {
+    for (const [id, guid] of unfinished)
+      onmessage({ guid, method: "__abort__", params: { id, reason: "The call has ended" } });
+    unfinished.clear();
+  };
+
+  connection.onmessage = (message) => {
+    const scope = Scope.owner;
+    if (!scope) return onmessage(message);
+    if (!TIDYING_OBJECT.test(message.guid) && !TIDYING_METHOD.test(message.method ?? "")) {
+      if (scope.ended) return queueMicrotask(() => connection._callbacks.delete(message.id));
+      unfinished.set(message.id, message.guid);
+      if (watched !== scope) scope.onEnd(abortUnfinished);
+      watched = scope;
+    }
+    // The timers of Playwright's server half are its own.
+    Scope.within(undefined, () => onmessage(message));
+  };
+
+  connection.dispatch = (message) => {
+    unfinished.delete(message.id);
+    const reachesUserCode = message.id === undefined && !message.method?.startsWith("__");
+    Scope.within(reachesUserCode ? Scope.open : undefined, () =>
+      dispatch.call(connection, message),
+    );
+  };
+
+  const emitter = prototypeWith<Emitter>(playwright, "_addListener");
+  const add = emitter._addListener;
+  emitter._addListener = function (event, listener, prepend) {
+    const added = add.call(this, event, listener, prepend);
+    if (this._guid) Scope.owner?.onEnd(() => this.removeListener(event, listener));
+    return added;
+  };
+}
+
+const guarded = new WeakSet<Routed>();
+
+/** A request whose route handler throws fails at once, where it would otherwise hang. */
+export function abortRoutesThatThrow(target: Page | BrowserContext): void {
+  const prototype = prototypeWith<Routed>(target, "_onRoute");
+  if (guarded.has(prototype)) return;
+  guarded.add(prototype);
+  const onRoute = prototype._onRoute;
+  prototype._onRoute = function (route) {
+    return onRoute.call(this, route).catch((error) => {
+      route.abort().catch(() => {});
+      throw error;
+    });
+  };
+}
+
+/** Nothing here is awaited: a busy page would hold the answer up, and commands keep their order. */
+export function dropHandlersAndBodies(context: BrowserContext): void {
+  const ignore = (): void => {};
+  for (const target of [context, ...context.pages()]) {
+    const routed = view<Routed>(target);
+    routed._webSocketRoutes.length = 0;
+    if (routed._routes.length > 0) target.unrouteAll({ behavior: "ignoreErrors" }).catch(ignore);
+    for (const { locator } of routed._locatorHandlers?.values() ?? [])
+      locator.page().removeLocatorHandler(locator).catch(ignore);
+  }
+  const { fetchRequest } = serverSide<ServerContext>(context);
+  fetchRequest.fetchResponses.clear();
+  fetchRequest.fetchLog.clear();
+}
+
+function prototypeWith<T>(object: object, method: keyof T & string): T {
+  const prototype = Object.getPrototypeOf(object);
+  return Object.hasOwn(prototype, method) ? prototype : prototypeWith<T>(prototype, method);
+}

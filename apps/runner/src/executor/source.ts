@@ -1,0 +1,127 @@
+import { SourceMap, type SourceMapPayload } from "node:module";
+import { type Program, parse } from "acorn";
+import { type Options, transform } from "sucrase";
+import { CallFailure } from "./call-failure.ts";
+
+/** User code's files are named under this folder, by which its frames are told from ours. */
+export const USER_FOLDER = "/.onetake/";
+const POSITION = /\/\.onetake\/([\w.-]+):(\d+):(\d+)/g;
+
+const STRIP_TYPES: Options = {
+  transforms: ["typescript"],
+  disableESTransforms: true,
+  keepUnusedImports: true,
+};
+
+/** The sources whose columns moved when their types were taken out. No line ever moves. */
+const stripped = new Map<string, Source>();
+
+export function syntaxError(error: string, hint?: string): CallFailure {
+  return new CallFailure({ error, error_code: "syntax_error", dispatched: "no", hint });
+}
+
+/** A caller's code, and the JavaScript that runs for it. */
+export class Source {
+  readonly path: string;
+  javaScript: string;
+  private readonly name: string;
+  private readonly written: string;
+  private map: SourceMap | undefined;
+
+  constructor(name: string, written: string) {
+    this.name = name;
+    this.path = USER_FOLDER + name;
+    this.written = written;
+    this.javaScript = written;
+    stripped.delete(name);
+  }
+
+  /**
+   * Compiles the code as it stands, which is fastest, and else without its types. `f<T>(x)` is also
+   * JavaScript, with another meaning, so what may hold that goes the other way round.
+   */
+  compile<T>(compiler: (javaScript: string) => T): T {
+    if (!/[^=]>\s*[(`]/.test(this.written)) {
+      try {
+        return compiler(this.written);
+      } catch {}
+    }
+    this.stripTypes();
+    try {
+      return compiler(this.javaScript);
+    } catch (error) {
+      throw this.explain(error);
+    }
+  }
+
+  /** The caller's own column, for one of the JavaScript. Both count from 1, as lines do. */
+  columnOf(line: number, column: number): number {
+    if (this.javaScript === this.written) return column;
+    this.map ??= new SourceMap(
+      transform(this.written, {
+        ...STRIP_TYPES,
+        filePath: this.name,
+        sourceMapOptions: { compiledFilename: this.name },
+      }).sourceMap as SourceMapPayload,
+    );
+    const entry = this.map.findEntry(line - 1, column - 1);
+    return "originalLine" in entry && entry.originalLine === line - 1
+      ? entry.originalColumn + column - entry.generatedColumn
+      : column;
+  }
+
+  private stripTypes(): void {
+    try {
+      this.javaScript = transform(this.written, STRIP_TYPES).code;
+      if (this.javaScript !== this.written) stripped.set(this.name, this);
+    } catch (error) {
+      const { message, loc } = error as ParseError;
+      throw this.at(message, loc?.line ?? 1, loc?.column ?? 1);
+    }
+  }
+
+  /** V8 gives no position with its syntax errors, so the parser is asked for one. */
+  private explain(thrown: unknown): CallFailure {
+    let error = thrown as ParseError;
+    try {
+      if (!error.loc) parseBody(this.javaScript);
+    } catch (located) {
+      error = located as ParseError;
+    }
+    if (!error.loc) return syntaxError(`SyntaxError: ${error.message}`);
+    const { line, column } = error.loc;
+    return this.at(error.message, line, this.columnOf(line, column + 1));
+  }
+
+  private at(message: string, line: number, column: number): CallFailure {
+    const cause = message.replace(/ \(\d+:\d+\)$/, "");
+    const failure = syntaxError(
+      `SyntaxError: ${cause} (line ${line}, column ${column})`,
+      cause.startsWith("'import' and 'export'")
+        ? 'The code is not a module. Load one with `const fs = await import("node:fs")`, and export nothing.'
+        : undefined,
+    );
+    failure.stack = `SyntaxError: ${cause}\n    at ${this.name}:${line}:${column}`;
+    return failure;
+  }
+}
+
+interface ParseError extends Error {
+  loc?: { line: number; column: number };
+}
+
+export function parseBody(javaScript: string): Program {
+  return parse(javaScript, {
+    ecmaVersion: "latest",
+    allowAwaitOutsideFunction: true,
+    allowReturnOutsideFunction: true,
+  });
+}
+
+/** Rewrites each position in user code to the caller's own. */
+export function withOwnPositions(text: string): string {
+  return text.replace(POSITION, (_, name: string, line: string, column: string) => {
+    const own = stripped.get(name)?.columnOf(Number(line), Number(column)) ?? column;
+    return `${name}:${line}:${own}`;
+  });
+}

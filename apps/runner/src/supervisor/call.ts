@@ -1,0 +1,166 @@
+import { cutShort, type Failure, REPL_LANE, timedOut } from "@onetake/contract";
+import { abortable, Deadline } from "@onetake/deadline";
+import { ChannelClosed, type Reply, type Report, type Run } from "@onetake/wire";
+import { responds } from "../browser/recovery.ts";
+import type { Tab } from "../browser/target.ts";
+import type { Outcome } from "../executor-protocol.ts";
+import type { ExecutorProcess } from "./executor-process.ts";
+import type { CallHandlers, Lane } from "./lane.ts";
+import type { Lanes } from "./lanes.ts";
+import type { Stage } from "./stage.ts";
+import { Transcript } from "./transcript.ts";
+
+/** How long the answer to a stopped call waits for its tabs to be freed and its changes read. */
+const AFTERMATH_MS = 750;
+/** How long a failure waits to learn that the browser's death was behind it. */
+const CAUSE_MS = 300;
+
+export const BROWSER_CRASHED = cutShort("browser_crashed", "The browser ended while the call ran.");
+
+export interface CallHooks extends CallHandlers {
+  /** Runs under the call's deadline, before its code. A failure that it gives is the call's. */
+  setUp(): Promise<Failure | undefined>;
+  /** Reports what the call changed in the browser. */
+  collectState(): Promise<unknown>;
+  /** The answer could not wait for that. */
+  stateOverdue(): void;
+}
+
+/** One call, from its hand-over to its report. */
+export class Call {
+  private readonly run: Run;
+  private readonly stage: Stage;
+  private readonly lanes: Lanes;
+  private readonly lane: Lane;
+  private readonly hooks: CallHooks;
+  private readonly deadline: Deadline;
+  private readonly stopper = new AbortController();
+  private executor: ExecutorProcess | undefined;
+  private tab: Tab | undefined;
+
+  constructor(run: Run, stage: Stage, lanes: Lanes, hooks: CallHooks) {
+    this.run = run;
+    this.stage = stage;
+    this.lanes = lanes;
+    this.lane = lanes.get(run.lane);
+    this.hooks = hooks;
+    this.deadline = new Deadline(run.timeoutMs, "The call");
+  }
+
+  stop(failure: Failure): void {
+    this.stopper.abort(failure);
+  }
+
+  async perform(task: Buffer): Promise<Reply<Report>> {
+    const { lane, deadline, stage } = this;
+    const { signal } = this.stopper;
+    const timer = setTimeout(() => this.stop(timedOut(deadline.budgetMs)), deadline.budgetMs);
+    const mark = stage.folder.mark();
+    const { relay } = lane;
+    const commandsBefore = relay?.commands;
+    lane.call = this.hooks;
+    if (lane.name !== REPL_LANE) lane.transcript = new Transcript();
+
+    const { value: outcome, bytes } = await abortable(this.handOver(task), signal).catch((error) =>
+      this.interrupted(error),
+    );
+    clearTimeout(timer);
+    const touched = lane.relay !== relay || relay?.commands !== commandsBefore;
+    const driven = lane.tabsInUse();
+    const dying = outcome.abandon && lane.kill();
+    if (dying) await this.executor?.ended;
+    const { transcript } = lane;
+    lane.transcript = new Transcript();
+    lane.call = undefined;
+    lane.driven.clear();
+
+    if (dying) await this.recover(dying, driven);
+    else if (touched) await this.tidy(outcome, driven);
+    if (outcome.failure && stage.cdp.isClosed) outcome.failure = BROWSER_CRASHED;
+    else await stage.folder.collect(dying ? undefined : { mark, deadline, signal });
+    return { value: this.report(outcome, transcript), bytes };
+  }
+
+  private async handOver(task: Buffer): Promise<Reply<Outcome>> {
+    const { lane, deadline } = this;
+    const failure = await this.hooks.setUp();
+    if (failure) return { value: { failure } };
+    this.stopper.signal.throwIfAborted();
+    const executor = await lane.ready();
+    const view = await lane.view();
+    this.stopper.signal.throwIfAborted();
+    this.executor = executor;
+    this.tab = this.stage.tabs.get(view.tabId);
+    if (this.tab) lane.driven.add(this.tab);
+    executor.hasRun = true;
+    const assignment = { timeoutMs: deadline.budgetMs, view, replId: executor.id };
+    return executor.channel.request("run", assignment, task);
+  }
+
+  private async interrupted(error: unknown): Promise<Reply<Outcome>> {
+    const { executor, stopper } = this;
+    let failure: Failure = stopper.signal.reason;
+    if (!stopper.signal.aborted) {
+      failure =
+        error instanceof ChannelClosed && executor
+          ? await executor.ended
+          : cutShort("executor_crashed", (error as Error).message);
+    }
+    return {
+      value: { failure: executor ? failure : { ...failure, dispatched: "no" }, abandon: true },
+    };
+  }
+
+  private async recover(dying: Promise<void>, suspects: Set<Tab>): Promise<void> {
+    const { lane, hooks, stage } = this;
+    if (stage.cdp.isClosed) return;
+    const freed = lane.inTurn(() => this.lanes.freeTabsOf(lane, suspects));
+    const collected = Promise.all([dying, freed]).then(() => hooks.collectState());
+    if (!(await new Deadline(AFTERMATH_MS, "Recovery").outlasts(collected))) hooks.stateOverdue();
+    // If this fails, so will the `prepare` that follows, and that has someone to tell.
+    if (!this.run.throwaway) lane.ready().catch(() => {});
+  }
+
+  private async tidy(outcome: Outcome, driven: Set<Tab>): Promise<void> {
+    const { failure } = outcome;
+    if (this.lane.name !== REPL_LANE) await this.lanes.dismissDialogsOf(this.lane);
+    if (failure) {
+      // Playwright can hear of an aborted command before anyone hears of the crash behind it.
+      const settled = [...driven].filter((tab) => !tab.crashed && !tab.navigating);
+      await Promise.all(settled.map((tab) => responds(tab, CAUSE_MS)));
+      if ([...driven].some((tab) => tab.crashed)) {
+        failure.error = `The tab crashed. ${failure.error}`;
+        failure.hint ??=
+          "The next call gets the tab back, loaded again if its page came from a GET.";
+      }
+    }
+    await this.hooks.collectState();
+  }
+
+  private report(outcome: Outcome, transcript: Transcript): Report {
+    const { run, lane, tab, executor } = this;
+    const { failure, failedStep, wantsSleep, stack } = outcome;
+    const leftSomething =
+      run.throwaway && (outcome.spent || lane.relay?.wentRaw || outcome.abandon);
+    const report: Report = {
+      failure,
+      failedStep,
+      wantsSleep,
+      laneReady: !run.throwaway && lane.isReady && lane.tab?.crashed === false,
+      spent: this.stage.cdp.isClosed || leftSomething || undefined,
+    };
+    if (run.kind === "execute") {
+      if (failure && outcome.abandon && executor)
+        transcript.addCutShortAttempt(failure.error, this.deadline.elapsedMs);
+      report.execute = transcript.asExecute(stack);
+      report.execute.tab = tab && { target_id: tab.id, created: lane.hasNewTab };
+    }
+    if (run.kind === "repl") {
+      report.repl = transcript.asRepl(stack);
+      report.repl.repl_id = (executor ?? lane.executor)?.id;
+      report.repl.repl_terminated = outcome.abandon || report.spent || undefined;
+    }
+    lane.hasNewTab = false;
+    return report;
+  }
+}

@@ -1,0 +1,170 @@
+import { DEFAULT_EXECUTOR, REPL_LANE } from "@onetake/contract";
+import { DONE, type Handlers } from "@onetake/wire";
+import { Relay } from "../browser/relay.ts";
+import type { Tab } from "../browser/target.ts";
+import type { LaneMethods, View } from "../executor-protocol.ts";
+import { ExecutorProcess } from "./executor-process.ts";
+import type { Lanes } from "./lanes.ts";
+import type { Stage } from "./stage.ts";
+import { Transcript } from "./transcript.ts";
+
+/** What a running call answers for its executor. */
+export type CallHandlers = Pick<Handlers<LaneMethods>, "stepDone" | "service">;
+
+/** An executor's name, with whichever process and tab serve it now. */
+export class Lane {
+  readonly name: string;
+  executor: ExecutorProcess | undefined;
+  relay: Relay | undefined;
+  /** Set while a call runs. */
+  call: CallHandlers | undefined;
+  transcript = new Transcript();
+  /** The tabs that the running call has acted in. */
+  readonly driven = new Set<Tab>();
+  /** A tab was opened for it since its last answer. */
+  hasNewTab = false;
+  private readonly stage: Stage;
+  private readonly lanes: Lanes;
+  private connected = false;
+  private changing: Promise<unknown> = Promise.resolve();
+
+  constructor(name: string, stage: Stage, lanes: Lanes) {
+    this.name = name;
+    this.stage = stage;
+    this.lanes = lanes;
+  }
+
+  /** The others follow the active tab. */
+  get ownsTab(): boolean {
+    return this.name !== DEFAULT_EXECUTOR && this.name !== REPL_LANE;
+  }
+
+  get tab(): Tab | undefined {
+    const { tabs } = this.stage;
+    return this.ownsTab ? tabs.list().find(({ owner }) => owner === this.name) : tabs.active;
+  }
+
+  get isReady(): boolean {
+    return this.connected && this.executor?.alive === true;
+  }
+
+  /** Resolves with an executor that is connected to the browser, started if need be. */
+  ready(): Promise<ExecutorProcess> {
+    return this.inTurn(async () => {
+      if (!this.executor?.alive) {
+        await this.hangUp();
+        this.executor = this.start();
+      }
+      const { executor } = this;
+      if (!this.connected) await this.connect(executor);
+      return executor;
+    });
+  }
+
+  /** Makes sure that the lane has a working tab, and describes the browser for its executor. */
+  view(): Promise<View> {
+    return this.inTurn(async () => {
+      const { tabs, emulation } = this.stage;
+      await this.lanes.reviveCrashedTabs();
+      let { tab } = this;
+      this.hasNewTab ||= !tab;
+      tab ??= await (this.ownsTab ? tabs.open(this.name) : tabs.ensureActive());
+      return {
+        tabId: tab.id,
+        tabs: tabs.list().map(({ id, viewport }) => ({ id, viewport })),
+        viewport: emulation.viewport,
+        userAgent: emulation.userAgent,
+      };
+    });
+  }
+
+  /** Resolves once the executor is dead and the browser has let go of it. */
+  async kill(): Promise<void> {
+    await this.executor?.kill();
+    await this.inTurn(async () => this.executor?.alive || this.hangUp());
+  }
+
+  /** Also drops what the executor has said since its last call. */
+  async reset(): Promise<void> {
+    await this.kill();
+    this.transcript = new Transcript();
+  }
+
+  tabsInUse(): Set<Tab> {
+    const { tab } = this;
+    return new Set(tab ? [tab, ...this.driven] : this.driven);
+  }
+
+  /** Runs `change` after those before it, and holds up the lane's next call until it is done. */
+  inTurn<T>(change: () => Promise<T>): Promise<T> {
+    const result = this.changing.then(change);
+    this.changing = result.catch(() => {});
+    return result;
+  }
+
+  private start(): ExecutorProcess {
+    const executor = new ExecutorProcess(this.stage.config, this.handlers());
+    // One that dies between calls would hold up every new tab until the browser let go of it.
+    void executor.ended.then(() => (this.executor === executor ? this.hangUp() : undefined));
+    return executor;
+  }
+
+  private async connect(executor: ExecutorProcess): Promise<void> {
+    const { cdp, tabs, emulation, config, proxyUrl, folder } = this.stage;
+    this.relay = await Relay.open(cdp, tabs, {
+      deliver: (raw) => executor.channel.notify("cdp", null, raw),
+      answersDialog: (tab) => this.lanes.dialogAnswerer(tab) === this,
+      drove: (tab) => this.lanes.noteDriver(tab, this),
+      broughtToFront: (tab) => this.ownsTab || tabs.activate(tab),
+      resized: (tab, viewport) => void emulation.setViewport(viewport, tab),
+    });
+    try {
+      const { downloadsDir } = folder;
+      await executor.channel.request("connect", { proxyUrl, downloadsDir, limits: config.limits });
+      this.connected = true;
+    } catch (error) {
+      await executor.kill();
+      await this.hangUp();
+      throw new Error(
+        `An executor did not start: ${executor.complaint || (error as Error).message}`,
+      );
+    }
+  }
+
+  private async hangUp(): Promise<void> {
+    const { relay, stage } = this;
+    this.connected = false;
+    if (!relay || relay.closed) return;
+    // Chromium undoes a departing client's settings, and ours with them.
+    await Promise.all([relay.close(), stage.folder.claimDownloads()]);
+    stage.emulation.restoreViewports();
+  }
+
+  private handlers(): Handlers<LaneMethods> {
+    const heard =
+      <Value>(act: (value: Value, bytes: Buffer) => unknown) =>
+      (value: Value, bytes: Buffer) => {
+        act(value, bytes);
+        return DONE;
+      };
+    const running = (): CallHandlers => {
+      if (!this.call) throw new Error("No call is running");
+      return this.call;
+    };
+    return {
+      cdp: heard((message) => this.relay?.send(message)),
+      hangUp: heard(() => this.hangUp()),
+      text: heard(({ channel, text }) => this.transcript.addText(channel, text)),
+      image: heard(({ mimeType }, bytes) => this.transcript.addImage(mimeType, bytes)),
+      outputCut: heard(() => this.transcript.flagCut()),
+      attempt: heard((attempt) => this.transcript.addAttempt(attempt)),
+      view: async ({ activate }) => {
+        const tab = this.stage.tabs.get(activate);
+        if (tab) this.stage.tabs.activate(tab);
+        return { value: await this.view() };
+      },
+      stepDone: (progress, data) => running().stepDone(progress, data),
+      service: (request, bytes) => running().service(request, bytes),
+    };
+  }
+}

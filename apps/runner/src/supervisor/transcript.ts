@@ -1,0 +1,57 @@
+import type { Attempt, ReplContent } from "@onetake/contract";
+import type { Report } from "@onetake/wire";
+import type { TextChannel } from "../executor-protocol.ts";
+
+/** What a call has said so far. It is kept here so that it survives the executor's death. */
+export class Transcript {
+  private readonly attempts: Attempt[] = [];
+  private lastAttemptAt = 0;
+  private cut = false;
+  private readonly content: ReplContent[] = [];
+
+  addText(channel: TextChannel, text: string): void {
+    const last = this.content.at(-1);
+    if (last?.type === "text" && last.channel === channel) last.text += text;
+    else this.content.push({ type: "text", channel, text });
+  }
+
+  addAttempt(attempt: Attempt): void {
+    this.attempts.push(attempt);
+    this.lastAttemptAt = performance.now();
+  }
+
+  addImage(mimeType: string, bytes: Buffer): void {
+    this.content.push({ type: "image", mime_type: mimeType, data_b64: bytes.toString("base64") });
+  }
+
+  flagCut(): void {
+    this.cut = true;
+  }
+
+  /** The attempt that was under way, which its executor could not report. */
+  addCutShortAttempt(error: string, callMs: number): void {
+    const duration_ms = Math.round(Math.min(callMs, performance.now() - this.lastAttemptAt));
+    this.attempts.push({ success: false, error, duration_ms });
+  }
+
+  asExecute(stack?: string): NonNullable<Report["execute"]> {
+    const stderr = this.textOf("stderr");
+    const gap = stderr === "" || stderr.endsWith("\n") ? "" : "\n";
+    return {
+      stdout: this.textOf("stdout"),
+      stderr: stack ? `${stderr}${gap}${stack}\n` : stderr,
+      output_truncated: this.cut || undefined,
+      attempts: this.attempts,
+    };
+  }
+
+  asRepl(stack?: string): NonNullable<Report["repl"]> {
+    return { content: this.content, content_truncated: this.cut, stack };
+  }
+
+  private textOf(channel: TextChannel): string {
+    return this.content
+      .map((item) => (item.type === "text" && item.channel === channel ? item.text : ""))
+      .join("");
+  }
+}
