@@ -3,6 +3,7 @@ import { join, parse } from "node:path";
 import { type Deadline, type Deferred, deferred } from "@onetake/deadline";
 import type { Protocol } from "devtools-protocol";
 import type { Tabs } from "../browser/tabs.ts";
+import { DownloadClicks } from "./download-clicks.ts";
 import { overFileLimit } from "./survey.ts";
 
 /** Leaves room, within a file name's 255 bytes, for an extension and a number. */
@@ -15,7 +16,7 @@ export interface DownloadListener {
 }
 
 interface Download {
-  serial: number;
+  begunAt: number;
   name: string;
   ended: Deferred<void>;
 }
@@ -23,11 +24,10 @@ interface Download {
 /** The browser's downloads. Each stays where Playwright expects it, under the browser's own id. */
 export class Downloads {
   readonly folder: string;
-  /** How many have begun. */
-  begun = 0;
   private readonly tabs: Tabs;
   private readonly maxBytes: number;
   private readonly listener: DownloadListener;
+  private readonly clicks: DownloadClicks;
   private readonly running = new Map<string, Download>();
 
   constructor(tabs: Tabs, folder: string, maxBytes: number, listener: DownloadListener) {
@@ -35,11 +35,13 @@ export class Downloads {
     this.folder = folder;
     this.maxBytes = maxBytes;
     this.listener = listener;
+    this.clicks = new DownloadClicks(tabs);
     mkdirSync(folder, { recursive: true });
     tabs.browser.on("Browser.downloadWillBegin", ({ guid, suggestedFilename: name }) => {
       // A download that is resumed begins again.
       if (this.running.has(guid)) return;
-      this.running.set(guid, { serial: ++this.begun, name, ended: deferred() });
+      this.clicks.answer();
+      this.running.set(guid, { begunAt: performance.now(), name, ended: deferred() });
     });
     tabs.browser.on("Browser.downloadProgress", (event) => this.onProgress(event));
   }
@@ -54,9 +56,10 @@ export class Downloads {
     });
   }
 
-  /** Waits for all but the first `mark` downloads, and gives the names of those that still run. */
+  /** Waits for the downloads begun since `mark`, and gives the names of those that still run. */
   async finish(mark: number, deadline: Deadline, signal?: AbortSignal): Promise<string[]> {
-    const pending = (): Download[] => [...this.running.values()].filter((d) => d.serial > mark);
+    await this.clicks.answered(mark, deadline, signal);
+    const pending = (): Download[] => [...this.running.values()].filter((d) => d.begunAt >= mark);
     if (pending().length > 0) {
       const ended = Promise.all(pending().map((download) => download.ended.promise));
       await deadline.outlasts(ended, signal);
@@ -67,6 +70,7 @@ export class Downloads {
   /** Forgets those that still run, and deletes those that ended. */
   clear(): void {
     this.running.clear();
+    this.clicks.clear();
     emptyFolder(this.folder);
   }
 

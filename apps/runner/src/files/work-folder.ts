@@ -65,7 +65,7 @@ export class WorkFolder {
   }
 
   mark(): number {
-    return this.downloads.begun;
+    return performance.now();
   }
 
   /** Sends what has changed, after the downloads that `call` began. */

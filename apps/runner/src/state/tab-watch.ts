@@ -4,8 +4,16 @@ import type { Tab } from "../browser/target.ts";
 import { guardPartingWrites, PARTING_PREFIX } from "./in-page/items.ts";
 import { StorageFrame, storageKeyOf, WORLD_NAME } from "./storage-frame.ts";
 
-/** By then, the events of every task that a busy page has finished have arrived anyway. */
+/** A page that has been silent for this long is busy, and has sent the events of all it finished. */
 const BUSY_AFTER_MS = 300;
+/** A burst of writes takes longer to report than to make. */
+const MAX_BURST_MS = 5000;
+
+/**
+ * Storage events are tasks, which a command overtakes and a task of our own does not. A page without
+ * an origin has no storage, and may be sandboxed so that it runs no task.
+ */
+const BARRIER = `origin === "null" || scheduler.postTask(() => {})`;
 
 export interface ItemChange {
   storage: "local" | "session";
@@ -19,7 +27,7 @@ export interface TabListener {
   itemChanged(tab: TabWatch, change: ItemChange): void;
   /** A store was written or, if none is named, a database may have been made, changed or deleted. */
   databaseChanged(tab: TabWatch, origin: string, store?: [database: string, store: string]): void;
-  /** The tab's page has a frame of this origin for the first time. */
+  /** The tab's page shows this origin, and what that holds now is not known for certain. */
   entered(tab: TabWatch, origin: string): void;
   /** Its page is gone, and may have written unseen as it went. */
   left(tab: TabWatch, origins: string[]): void;
@@ -39,7 +47,9 @@ export class TabWatch {
   private readonly origins = new Map<string, string>();
   private readonly enteredOrigins = new Set<string>();
   private readonly trackedOrigins = new Set<string>();
+  private world: { executionContextId: number } | undefined;
   private overdueProbes = 0;
+  private itemEvents = 0;
 
   constructor(tab: Tab, savedId: string, listener: TabListener) {
     this.tab = tab;
@@ -90,7 +100,19 @@ export class TabWatch {
 
   /** Resolves once the events of all that the page has done so far have arrived. */
   async catchUp(): Promise<void> {
-    await this.probe(() => this.tab.session.send("Runtime.evaluate", { expression: "0" }));
+    const { session, id: frameId } = this.tab;
+    await this.probe(async () => {
+      this.world ??= await session.send("Page.createIsolatedWorld", {
+        frameId,
+        worldName: WORLD_NAME,
+      });
+      const contextId = this.world.executionContextId;
+      await session.send("Runtime.evaluate", {
+        expression: BARRIER,
+        contextId,
+        awaitPromise: true,
+      });
+    });
   }
 
   /** A frame of that origin, if the page has one and answers. */
@@ -102,6 +124,7 @@ export class TabWatch {
 
   leave(): void {
     const origins = [...this.enteredOrigins];
+    this.world = undefined;
     this.origins.clear();
     this.enteredOrigins.clear();
     this.listener.left(this, origins);
@@ -115,10 +138,21 @@ export class TabWatch {
   /** A page that is slow to answer is not asked again until it has. */
   private async probe<T>(ask: () => Promise<T>): Promise<T | undefined> {
     if (!this.responsive) return undefined;
-    const answer = ask().catch(() => undefined);
-    if (await new Deadline(BUSY_AFTER_MS, "A page").outlasts(answer)) return answer;
+    const answer = ask().catch(() => {
+      this.world = undefined;
+      return undefined;
+    });
+    const burst = new Deadline(MAX_BURST_MS, "A page");
+    for (let heard = -1; heard !== this.itemEvents && !burst.expired; ) {
+      heard = this.itemEvents;
+      if (await burst.child(BUSY_AFTER_MS, "A page").outlasts(answer)) return answer;
+    }
     this.overdueProbes++;
-    void answer.then(() => this.overdueProbes--);
+    void this.tab.session.trySend("Runtime.evaluate", { expression: "0" }).then(() => {
+      if (--this.overdueProbes > 0) return;
+      // What was read elsewhere in the meantime may have lacked its latest writes.
+      for (const origin of this.enteredOrigins) this.listener.entered(this, origin);
+    });
     return undefined;
   }
 
@@ -138,6 +172,7 @@ export class TabWatch {
     newValue?: string;
   }): void {
     const { storageId, key: name, newValue: value = null } = event;
+    this.itemEvents++;
     if (name?.startsWith(PARTING_PREFIX)) return;
     const storage = storageId.isLocalStorage ? "local" : "session";
     const origin = (storageId.storageKey ?? "").replace(/\/$/, "");
