@@ -1,4 +1,5 @@
 import type { BootConfig } from "@onetake/wire";
+import { responds } from "../browser/recovery.ts";
 import type { Tabs } from "../browser/tabs.ts";
 import type { Viewport } from "../browser/target.ts";
 import { StepError, type StepErrorCode } from "../steps/step-error.ts";
@@ -9,6 +10,7 @@ import { type Recorded, Recording } from "./recording.ts";
 
 /** Each of a session's browsers numbers its refs in a range of its own, so none has to be saved. */
 const REFS_PER_GENERATION = 10_000_000;
+const SPINNING_MS = 1000;
 
 /** What the services need from the rest of the supervisor. */
 export interface Surroundings {
@@ -114,8 +116,10 @@ export class Services {
     return this.around.setViewport(viewport);
   }
 
-  freeTabs(): Promise<void> {
-    return this.around.freeTabs();
+  /** Most steps time out on a healthy page, which may be loading or busy, and is left alone. */
+  async freeTabs(): Promise<void> {
+    const tab = this.around.tabs.active;
+    if (tab && !tab.navigating && !(await responds(tab, SPINNING_MS))) await this.around.freeTabs();
   }
 
   async stopLoading(): Promise<void> {

@@ -8,12 +8,14 @@ import {
 import { Deadline, DeadlineExceeded, retry } from "@onetake/deadline";
 import { type Redactor, redactor } from "@onetake/script";
 import type { Report } from "@onetake/wire";
+import { CallFailure } from "../executor/call-failure.ts";
+import { serialize } from "../executor/serialize.ts";
 import { attemptStep, callTimeout, RunawayStep } from "./attempt.ts";
 import { askSupervisor, type StepHost } from "./host.ts";
 import { explain } from "./playwright-errors.ts";
 import { Scope } from "./scope.ts";
 import { takeSnapshot } from "./snapshot.ts";
-import { StepError } from "./step-error.ts";
+import { StepError, type StepErrorCode } from "./step-error.ts";
 
 const MAX_ERROR_CHARS = 2000;
 const DIVERGENCE_SNAPSHOT_MS = 3000;
@@ -104,12 +106,7 @@ class StepRun {
 
   private encode(data: unknown): Buffer | undefined {
     if (data === undefined) return undefined;
-    let json: Buffer;
-    try {
-      json = Buffer.from(JSON.stringify(data));
-    } catch (error) {
-      throw new StepError("result_not_serializable", (error as Error).message);
-    }
+    const json = serialize(data, this.host.limits.resultBytes);
     this.spareBytes -= json.length;
     if (this.spareBytes >= 0) return json;
     throw new StepError(
@@ -153,6 +150,10 @@ class StepRun {
 
   private asStepError(error: unknown): StepError {
     if (error instanceof StepError) return error;
+    if (error instanceof CallFailure) {
+      const { error_code, hint } = error.failure;
+      return new StepError(error_code as StepErrorCode, error.message, { hint });
+    }
     if (error instanceof DeadlineExceeded) return callTimeout(this.host);
     return explain(error, "action_failed");
   }
