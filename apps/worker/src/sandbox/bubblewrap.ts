@@ -51,7 +51,6 @@ const STAND_INS = {
   "/etc/passwd": `nobody:x:${NOBODY}:${NOBODY}::${INSIDE.scratchDir}:/bin/sh\n`,
   "/etc/group": `nogroup:x:${NOBODY}:\n`,
   "/etc/hosts": "127.0.0.1 localhost\n::1 localhost\n",
-  [`${INSIDE.app}/package.json`]: '{"type":"module"}\n',
 };
 
 /** Runs the supervisor behind bubblewrap's walls. */
@@ -74,7 +73,7 @@ export async function bubblewrapEnclosure(config: EnclosureConfig): Promise<Encl
     ...systemMounts(),
     ...masks([config.dataDir, checkout, homedir()]),
     ...programMounts(ffmpeg ? [node, chromium, ffmpeg] : [node, chromium]),
-    ...runnerMounts(dirname(supervisor)),
+    ...runnerMounts(supervisor),
     ...standInMounts(config.workerFolder),
   ];
   const threads = Math.max(MIN_THREADS, Math.floor(limits.memoryBytes / MEMORY_BYTES_PER_THREAD));

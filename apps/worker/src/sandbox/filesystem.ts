@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
+import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 
@@ -10,9 +10,6 @@ export const INSIDE = {
   sharedMemory: "/dev/shm",
   egressSocket: "/run/egress.sock",
 } as const;
-
-/** The npm packages that the runner's bundles import. Theirs come along. */
-const RUNNER_PACKAGES = ["acorn", "playwright-core", "safe-stable-stringify", "undici", "zod"];
 
 /** Not all of /usr or /etc: projects live in /usr/src, and secrets in /etc. */
 const SYSTEM_PATHS = [
@@ -77,30 +74,13 @@ export function masks(folders: string[]): string[] {
     .flatMap((path) => ["--tmpfs", path, "--remount-ro", path]);
 }
 
-/** Lays the runner and its packages out as a package of their own. */
-export function runnerMounts(runnerFolder: string): string[] {
-  const packages = new Map<string, string>();
-  const add = (name: string, importer: string): void => {
-    const folder = findPackage(name, importer);
-    if (packages.has(name) || !folder || folder.startsWith(`${importer}/`)) return;
-    packages.set(name, folder);
-    const { dependencies = {} } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
-    for (const dependency of Object.keys(dependencies)) add(dependency, folder);
-  };
-  for (const name of RUNNER_PACKAGES) add(name, runnerFolder);
+/** The runner's bundles hold all that they import, except Playwright. */
+export function runnerMounts(supervisor: string): string[] {
+  const playwright = dirname(createRequire(supervisor).resolve("playwright-core/package.json"));
   return [
-    ...readOnly(runnerFolder, `${INSIDE.app}/runner`),
-    ...[...packages].flatMap(([name, path]) =>
-      readOnly(path, `${INSIDE.app}/node_modules/${name}`),
-    ),
+    ...readOnly(dirname(supervisor), `${INSIDE.app}/runner`),
+    ...readOnly(playwright, `${INSIDE.app}/node_modules/playwright-core`),
   ];
-}
-
-/** `require.resolve` cannot: a package need not export its own manifest. */
-function findPackage(name: string, importer: string): string | undefined {
-  const places = createRequire(join(importer, "index.js")).resolve.paths(name) ?? [];
-  const folder = places.map((place) => join(place, name)).find(existsSync);
-  return folder && realpathSync(folder);
 }
 
 function isSystemPath(path: string): boolean {

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, readlinkSync, statfsSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync, statfsSync } from "node:fs";
 import { sleep } from "@onetake/deadline";
 import { signalIfAlive } from "@onetake/process";
 import { INSIDE } from "./filesystem.ts";
@@ -35,7 +35,7 @@ export class NamespaceProcesses implements Processes {
   holdMoreThan(limitBytes: number): boolean {
     const root = `/proc/${this.pid}/root`;
     // Until bubblewrap has built the walls, the root is not yet the sandbox's own.
-    if (!this.alive || !readOrEmpty(`${root}/proc/1/stat`).includes("(bwrap)")) return false;
+    if (!this.alive || !existsSync(root + INSIDE.egressSocket)) return false;
     const fileBytes = sum(IN_MEMORY_FOLDERS.map((folder) => usedBytes(root + folder)));
     const members = readdirSync(`${root}/proc`)
       .filter((name) => /^\d+$/.test(name))
