@@ -65,7 +65,7 @@ export async function startEmbeddedRedis(dataDir: string): Promise<EmbeddedRedis
   const stop = (): Promise<void> => (stopped ??= shutDown());
 
   try {
-    const socketPath = join(shortPathTo(folder), SOCKET_NAME);
+    const socketPath = join(shortPathTo(folder, SOCKET_NAME.length + 1), SOCKET_NAME);
     await untilLoaded(redis, socketPath);
     return { socketPath, stop };
   } catch (error) {

@@ -1,5 +1,5 @@
 import type { IOType, SpawnOptions } from "node:child_process";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import type { Limits } from "@onetake/contract";
 import type { BootConfig } from "@onetake/wire";
@@ -39,7 +39,7 @@ export function openEnclosure({
 }: EnclosureConfig): Enclosure {
   const chromiumSandbox = process.platform === "darwin";
   return (folder, egressSocket) => {
-    const workDir = join(folder, "work");
+    const workDir = join(realpathSync(folder), "work");
     const scratchDir = join(folder, "tmp");
     mkdirSync(workDir);
     mkdirSync(scratchDir);

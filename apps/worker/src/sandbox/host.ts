@@ -34,6 +34,9 @@ export interface HostConfig {
   log: Logger;
 }
 
+/** What follows the worker's folder. Without walls, Chromium's own socket is in there too. */
+const SOCKET_NAME_BYTES = { on: 26, off: 70 };
+
 const bundle = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 
 /** One worker's sandboxes, with the folder and the watchdog that they share. */
@@ -55,7 +58,7 @@ export class SandboxHost {
     this.log = config.log;
     this.gate = new Gate(config.egressAllow.map(parseEgressRule), () => config.ownServices());
     this.folder = folder;
-    this.shortFolder = shortPathTo(folder.path);
+    this.shortFolder = shortPathTo(folder.path, SOCKET_NAME_BYTES[config.sandbox ? "on" : "off"]);
     this.enclosure = enclosure;
     this.lease = new SharedNumber(leaseFile(folder.path));
     this.lease.write(this.trustedUntil);
@@ -108,14 +111,14 @@ export class SandboxHost {
     this.assertOpen();
     const name = `${++this.launchCount}`;
     const folder = join(sandboxesFolder(this.folder.path), name);
-    const socket = egressSocket(join(sandboxesFolder(this.shortFolder), name));
+    const shortFolder = join(sandboxesFolder(this.shortFolder), name);
     const egress = new EgressProxy(this.gate);
     let sandbox: Sandbox;
     try {
       mkdirSync(folder, { recursive: true });
-      await egress.listen(socket);
+      await egress.listen(egressSocket(shortFolder));
       this.assertOpen();
-      const launch = this.enclosure(folder, socket);
+      const launch = this.enclosure(shortFolder, egressSocket(shortFolder));
       const leaseHasEnded = (): boolean => performance.now() >= this.trustedUntil;
       sandbox = new Sandbox({ folder, launch, egress, leaseHasEnded, log: this.log });
     } catch (error) {
