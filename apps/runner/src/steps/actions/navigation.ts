@@ -1,4 +1,5 @@
-import type { Page, Response } from "playwright-core";
+import { deferred } from "@onetake/deadline";
+import type { Frame, Page, Response } from "playwright-core";
 import { askSupervisor } from "../host.ts";
 import { isTimeout } from "../playwright-errors.ts";
 import type { Actions, Scope } from "../scope.ts";
@@ -6,6 +7,7 @@ import { StepError } from "../step-error.ts";
 
 /** A tab that the step before has opened takes a moment to appear. */
 const TAB_PATIENCE_MS = 2000;
+const ERROR_PAGE_MS = 2000;
 
 export const navigation: Actions<
   "goto" | "back" | "forward" | "reload" | "new_tab" | "switch_tab" | "close_tab" | "viewport"
@@ -45,14 +47,23 @@ export const navigation: Actions<
 };
 
 async function arrive(scope: Scope, loading: Promise<Response | null>): Promise<unknown> {
-  const response = await loading.catch(async (error) => {
-    // A page that came later would take the place of the one that the caller sees next.
-    if (isTimeout(error)) await askSupervisor(scope.host, "stopLoading");
-    throw error;
-  });
-  const title = await scope.read(scope.page.title());
+  const { page } = scope;
+  const committed = deferred();
+  const onCommit = (frame: Frame): unknown => frame === page.mainFrame() && committed.resolve();
+  page.on("framenavigated", onCommit);
+  const response = await loading
+    .catch(async (error) => {
+      // A page that came later would interrupt the next step. Chromium's error page is one.
+      if (isTimeout(error)) await askSupervisor(scope.host, "stopLoading");
+      else if (/net::ERR_(?!ABORTED)/.test(error.message)) {
+        await scope.deadline.child(ERROR_PAGE_MS, "The error page").outlasts(committed.promise);
+      }
+      throw error;
+    })
+    .finally(() => page.off("framenavigated", onCommit));
+  const title = await scope.read(page.title());
   return {
-    url: scope.redact(scope.page.url()),
+    url: scope.redact(page.url()),
     title: scope.redact(title),
     status: response?.status(),
   };
