@@ -24,6 +24,12 @@ test("secrets that overlap leave no part of either", () => {
   expect(redact("<abcdefgh>", ["abcde", "cdefgh"])).toBe("<[redacted]>");
 });
 
+test("a long secret is hidden after a field has grouped its digits", () => {
+  expect(redact("Card: 4111 2222-3333 4444 is valid", ["4111222233334444"])).toBe(
+    "Card: [redacted] is valid",
+  );
+});
+
 test("a very short secret is hidden where it stands alone", () => {
   expect(redact("user42 in 4200 ms: e, the end", ["42", "e"])).toBe(
     "user[redacted] in 4200 ms: [redacted], the end",

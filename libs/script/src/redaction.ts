@@ -2,6 +2,9 @@ export const REDACTED = "[redacted]";
 
 /** A shorter secret is hidden only where it stands alone: else an `e` would take every word apart. */
 const MIN_EMBEDDED_LENGTH = 4;
+/** From this length on, a secret is also known with spaces or hyphens put in, as in a card's number. */
+const MIN_REGROUPED_LENGTH = 8;
+const SEPARATORS = /[ -]+/g;
 /** A URL inside a URL inside JSON. */
 const MAX_ENCODINGS = 3;
 
@@ -51,10 +54,14 @@ export function redactor(secrets: readonly string[]): Redactor {
   const spellings = secrets.flatMap((secret) => readingsOf(secret.trim())).map(({ text }) => text);
   const needles = new Set(spellings.filter((spelling) => spelling.trim() !== ""));
   if (needles.size === 0) return (text) => text;
+  const ungrouped = [...needles]
+    .map((needle) => needle.replace(SEPARATORS, ""))
+    .filter(({ length }) => length >= MIN_REGROUPED_LENGTH);
   return (text) => {
-    const spans = readingsOf(text).flatMap((reading) =>
-      [...needles].flatMap((needle) => occurrences(reading, needle)),
-    );
+    const spans = readingsOf(text).flatMap((reading) => [
+      ...[...needles].flatMap((needle) => occurrences(reading, needle)),
+      ...regroupedOccurrences(reading, ungrouped),
+    ]);
     let redacted = "";
     let from = 0;
     for (const [start, end] of spans.sort(([a], [b]) => a - b)) {
@@ -65,8 +72,12 @@ export function redactor(secrets: readonly string[]): Redactor {
   };
 }
 
+function asWritten(text: string): Reading {
+  return { text, origin: (index) => index };
+}
+
 function readingsOf(text: string): Reading[] {
-  let reading: Reading = { text, origin: (index) => index };
+  let reading = asWritten(text);
   const readings = [fold(reading)];
   while (readings.length <= MAX_ENCODINGS) {
     const decoded = rewrite(reading, ESCAPE, decode);
@@ -128,6 +139,18 @@ function occurrences({ text, origin }: Reading, needle: string): [number, number
     at = text.indexOf(needle, hidden ? end : at + 1);
   }
   return spans;
+}
+
+function regroupedOccurrences(reading: Reading, needles: string[]): [number, number][] {
+  if (needles.length === 0) return [];
+  const joined = rewrite(asWritten(reading.text), SEPARATORS, () => "");
+  // The end is found from the last character, so that the separator after it stays.
+  return needles
+    .flatMap((needle) => occurrences(asWritten(joined.text), needle))
+    .map(([start, end]) => [
+      reading.origin(joined.origin(start)),
+      reading.origin(joined.origin(end - 1) + 1),
+    ]);
 }
 
 /** Whether `index` falls inside a word or a number. */

@@ -93,7 +93,15 @@ export class NetworkLog {
 export function withoutCredentials(url: string): string {
   return url
     .replace(USER_INFO, `$1${REDACTED}@`)
-    .replace(PARAMETER, (whole, separator, name) =>
-      CREDENTIAL_NAME.test(name) ? `${separator}${name}=${REDACTED}` : whole,
+    .replace(PARAMETER, (whole, separator, name, value) =>
+      [name, ...namesInside(value)].some((each) => CREDENTIAL_NAME.test(each))
+        ? `${separator}${name}=${REDACTED}`
+        : whole,
     );
+}
+
+/** A value may be a URL, with parameters of its own. */
+function namesInside(value: string): string[] {
+  const parameters = value.split(/[?;]|%(?:25)?(?:3F|26|23)/i).slice(1);
+  return parameters.map((parameter) => parameter.split(/=|%(?:25)?3D/i, 1).join(""));
 }

@@ -14,6 +14,7 @@ export function stepHost(
     page: () => connection.currentPage(),
     tabs: () => connection.currentPage().then(() => context.pages()),
     activate: async (page) => void (await connection.currentPage(page)),
+    attemptFailed: (attempt) => supervisor.notify("attempt", attempt),
     stepDone: async (progress, data) => void (await supervisor.request("stepDone", progress, data)),
     ask: async (request) => (await supervisor.request("service", request)).value,
   };

@@ -1,4 +1,4 @@
-import type { Limits } from "@onetake/contract";
+import type { Attempt, Limits } from "@onetake/contract";
 import type { Deadline } from "@onetake/deadline";
 import type { StepProgress } from "@onetake/wire";
 import type { BrowserContext, Page } from "playwright-core";
@@ -15,6 +15,8 @@ export interface StepHost {
   /** Oldest first. */
   tabs(): Promise<Page[]>;
   activate(page: Page): Promise<void>;
+  /** So that it is reported even if the executor is killed during a later one. */
+  attemptFailed(attempt: Attempt): void;
   /** Resolves once the step is stored. */
   stepDone(progress: Omit<StepProgress, "callId">, data?: Buffer): Promise<void>;
   /** Reaches `StepServices.serve` in the supervisor. */

@@ -81,7 +81,9 @@ class StepRun {
           const failure = success ? undefined : this.asStepError(error);
           if (failure) this.earlierErrors.push(failure);
           const duration_ms = Math.round(durationMs);
-          this.attempts.push({ success, error: failure && this.wordsOf(failure), duration_ms });
+          const attempt = { success, error: failure && this.wordsOf(failure), duration_ms };
+          this.attempts.push(attempt);
+          if (failure?.kind.retried) host.attemptFailed(attempt);
         },
       },
       () => attemptStep(planned, host, redact),

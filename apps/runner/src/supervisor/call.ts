@@ -149,9 +149,12 @@ export class Call {
       laneReady: !run.throwaway && lane.isReady && lane.tab?.crashed === false,
       spent: this.stage.cdp.isClosed || leftSomething || undefined,
     };
+    if (failure && outcome.abandon && executor) {
+      transcript.addCutShortAttempt(failure.error, this.deadline.elapsedMs);
+      if (run.kind !== "execute" && run.kind !== "repl")
+        report.failedStep ??= { attempts: transcript.attempts };
+    }
     if (run.kind === "execute") {
-      if (failure && outcome.abandon && executor)
-        transcript.addCutShortAttempt(failure.error, this.deadline.elapsedMs);
       report.execute = transcript.asExecute(stack);
       report.execute.tab = tab && { target_id: tab.id, created: lane.hasNewTab };
     }

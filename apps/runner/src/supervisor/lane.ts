@@ -163,7 +163,10 @@ export class Lane {
         if (tab) this.stage.tabs.activate(tab);
         return { value: await this.view() };
       },
-      stepDone: (progress, data) => running().stepDone(progress, data),
+      stepDone: (progress, data) => {
+        this.transcript.nextStep();
+        return running().stepDone(progress, data);
+      },
       service: (request, bytes) => running().service(request, bytes),
     };
   }

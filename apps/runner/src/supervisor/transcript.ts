@@ -4,7 +4,7 @@ import type { TextChannel } from "../executor-protocol.ts";
 
 /** What a call has said so far. It is kept here so that it survives the executor's death. */
 export class Transcript {
-  private readonly attempts: Attempt[] = [];
+  readonly attempts: Attempt[] = [];
   private lastAttemptAt = 0;
   private cut = false;
   private readonly content: ReplContent[] = [];
@@ -17,6 +17,12 @@ export class Transcript {
 
   addAttempt(attempt: Attempt): void {
     this.attempts.push(attempt);
+    this.lastAttemptAt = performance.now();
+  }
+
+  /** A completed step takes its attempts with it. */
+  nextStep(): void {
+    this.attempts.length = 0;
     this.lastAttemptAt = performance.now();
   }
 

@@ -32,7 +32,8 @@ export const navigation: Actions<
   },
 
   async switch_tab({ index }, scope) {
-    await scope.host.activate(await tabAt(scope, index));
+    const page = await tabAt(scope, index);
+    await Promise.all([scope.host.activate(page), scope.read(page.bringToFront())]);
     return listTabs(scope);
   },
 
