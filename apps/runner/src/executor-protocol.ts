@@ -53,7 +53,7 @@ export interface ExecutorMethods {
   run: { takes: Assignment; gives: Outcome };
 }
 
-/** What an executor asks of its supervisor. Those that give nothing are notifications, but `stepDone`. */
+/** What an executor asks of its supervisor. Those that give nothing are notifications. */
 export interface LaneMethods {
   cdp: { takes: CdpMessage; gives: null };
   /** Playwright has closed its connection. */
@@ -61,10 +61,12 @@ export interface LaneMethods {
   text: { takes: { channel: TextChannel; text: string }; gives: null };
   image: { takes: { mimeType: string }; gives: null };
   outputCut: { takes: null; gives: null };
+  attemptBegins: { takes: null; gives: null };
   attempt: { takes: Attempt; gives: null };
   /** Activates a tab, if one is named, and makes sure that the lane has a working one. */
   view: { takes: { activate?: string }; gives: View };
-  stepDone: { takes: Omit<StepProgress, "callId">; gives: null };
+  /** Answers once the step is stored, with the view for the next. */
+  stepDone: { takes: Omit<StepProgress, "callId">; gives: View };
   service: { takes: unknown; gives: unknown };
 }
 

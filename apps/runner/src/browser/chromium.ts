@@ -34,7 +34,8 @@ const FLAGS = [
   "--remote-debugging-pipe",
   `--window-size=${DEFAULT_VIEWPORT.width},${DEFAULT_VIEWPORT.height}`,
   `--disable-features=${DISABLED_FEATURES.join(",")}`,
-  "--enable-features=CDPScreenshotNewSurface,SkipListAccountsWithoutGaiaCookies",
+  // With networking in the browser's own process, reading the cookies after a call takes one hop less.
+  "--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface,SkipListAccountsWithoutGaiaCookies",
   "--allow-pre-commit-input",
   "--autoplay-policy=no-user-gesture-required",
   "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
@@ -58,6 +59,7 @@ const FLAGS = [
   "--disable-renderer-backgrounding",
   "--disable-site-isolation-trials",
   "--disable-sync",
+  "--enable-unsafe-swiftshader",
   "--force-color-profile=srgb",
   "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
   "--hide-scrollbars",

@@ -4,6 +4,8 @@ import { Tab, type Target, type Viewport } from "./target.ts";
 
 type Options = Pick<BrowserOptions, "viewport" | "locale" | "timezone" | "user_agent">;
 
+const TAKEOVER_DELAYS_MS = [0, 30, 200, 1500];
+
 /** Applies a browser's options on the supervisor's sessions, where they outlive any executor. */
 export class Emulation {
   viewport: Viewport = DEFAULT_VIEWPORT;
@@ -14,9 +16,14 @@ export class Emulation {
   constructor(tabs: Tabs, ownUserAgent: string) {
     this.tabs = tabs;
     this.ownUserAgent = ownUserAgent;
-    tabs.onAttach((target) =>
-      Promise.all([this.identify(target), target instanceof Tab && this.resize(target)]),
-    );
+    tabs.onAttach((target) => {
+      if (!(target instanceof Tab)) return this.identify(target);
+      target.session.on("Page.frameNavigated", ({ frame }) => {
+        if (!frame.parentId && tabs.list().length > 1) this.identifyAgain();
+      });
+      return Promise.all([this.identify(target), this.resize(target)]);
+    });
+    tabs.onDetach((target) => target instanceof Tab && this.identifyAgain());
   }
 
   get userAgent(): string | undefined {
@@ -65,14 +72,23 @@ export class Emulation {
     });
   }
 
-  /** Locale and time zone belong to a process, and it refuses them where it has them already. */
+  /**
+   * Locale and time zone belong to a process, and are held by the first of its tabs to ask. When
+   * that one leaves, which no event tells exactly, another must take them over.
+   */
+  private identifyAgain(): void {
+    if (!this.options.locale && !this.options.timezone) return;
+    const identifyAll = (): unknown => this.tabs.list().map((tab) => this.identify(tab));
+    for (const delayMs of TAKEOVER_DELAYS_MS) setTimeout(identifyAll, delayMs);
+  }
+
   private identify({ session }: Target): Promise<unknown> {
     const { locale, timezone, user_agent } = this.options;
     return Promise.all([
       locale && session.trySend("Emulation.setLocaleOverride", { locale }),
       timezone && session.trySend("Emulation.setTimezoneOverride", { timezoneId: timezone }),
       (locale || user_agent) &&
-        session.trySend("Network.setUserAgentOverride", {
+        session.trySend("Emulation.setUserAgentOverride", {
           userAgent: user_agent ?? this.ownUserAgent,
           acceptLanguage: locale,
         }),

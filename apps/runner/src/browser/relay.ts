@@ -16,6 +16,9 @@ export interface RelayOwner {
 /** Commands by which Playwright acts in a page, as against those that only set up its own session. */
 const DRIVING = /^(Input\.|Runtime\.callFunctionOn|Page\.(navigate|reload|close))/;
 
+/** A new tab waits for every executor to set up its routes, but no longer than this for one in a loop. */
+const PAUSE_MS = 2000;
+
 /**
  * One executor's connection to the browser: a browser session of its own on the supervisor's pipe.
  * So there is no debugging port, and the supervisor decides what each executor sees.
@@ -127,9 +130,11 @@ export class Relay {
   }
 
   private attached(
-    { sessionId, targetInfo: info }: Protocol.Target.AttachedToTargetEvent,
+    { sessionId, targetInfo: info, waitingForDebugger }: Protocol.Target.AttachedToTargetEvent,
     parentId?: string,
   ): boolean {
+    const resume = (): Promise<unknown> =>
+      this.command(sessionId, "Runtime.runIfWaitingForDebugger");
     const isVisible =
       parentId !== this.rootId ||
       info.type === "browser" ||
@@ -138,8 +143,9 @@ export class Relay {
     if (isVisible) {
       this.sessions.set(sessionId, { targetId: info.targetId, parentId });
       this.cdp.route(sessionId, this.receive);
+      if (waitingForDebugger) setTimeout(() => this.sessions.has(sessionId) && resume(), PAUSE_MS);
     } else {
-      void this.command(sessionId, "Runtime.runIfWaitingForDebugger");
+      void resume();
       void this.command(this.rootId, "Target.detachFromTarget", { sessionId });
     }
     return isVisible;

@@ -37,7 +37,10 @@ export async function execute(
           }),
       },
       async () => {
-        if (attempts++ > 0) page = await connection.currentPage();
+        if (attempts++ > 0) {
+          supervisor.notify("attemptBegins", null);
+          page = await connection.currentPage();
+        }
         const args = attempts <= task.retries ? structuredClone(task.args) : task.args;
         try {
           const code = body(page, context, browser, args);

@@ -1,4 +1,4 @@
-import { resolve } from "node:path";
+import { statSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import type { Task } from "@onetake/contract";
 import { Deadline } from "@onetake/deadline";
@@ -13,6 +13,7 @@ import type {
 import { runSteps } from "../steps/run-steps.ts";
 import { Connection, type Supervisor, Transport } from "./connection.ts";
 import { execute } from "./execute.ts";
+import { IdleSweeper } from "./idle-sweeper.ts";
 import { Leftovers } from "./leftovers.ts";
 import { Network } from "./network.ts";
 import { Output } from "./output.ts";
@@ -31,9 +32,11 @@ export class Executor {
     },
     renew: async () => ({ value: { contextId: await this.renew() } }),
     awaitTab: (view) => this.awaitTab(view).then(() => DONE),
-    run: (assignment, task) => this.run(assignment, JSON.parse(task.toString())),
+    run: (assignment, task) =>
+      this.run(assignment, JSON.parse(task.toString())).finally(() => this.sweeper.postpone()),
   };
   private readonly supervisor: Supervisor;
+  private readonly sweeper = new IdleSweeper();
   private transport: Transport | undefined;
   private connected: Runtime | undefined;
   private network: Network | undefined;
@@ -99,13 +102,13 @@ export class Executor {
         return reply;
       }
       default:
-        return { value: await runSteps(task, stepHost(runtime, deadline)) };
+        return { value: await runSteps(task, stepHost(runtime, assignment.view, deadline)) };
     }
   }
 
   /** A relative path is one in the working folder. */
   private async import(specifier: string, attributes?: { type?: string }): Promise<object> {
-    const url = /^\.\.?\//.test(specifier) ? pathToFileURL(resolve(specifier)).href : specifier;
+    const url = /^\.\.?\//.test(specifier) ? currentUrlOf(specifier) : specifier;
     if (url !== specifier) this.leftovers?.noteImport(url, undefined);
     const module = await Scope.within(undefined, () =>
       attributes?.type === "json" ? import(url, { with: { type: "json" } }) : import(url),
@@ -113,4 +116,9 @@ export class Executor {
     this.leftovers?.noteImport(url, module.default);
     return module;
   }
+}
+
+/** Node keeps a module by its URL for good, so a file that has been replaced gets a new one. */
+function currentUrlOf(path: string): string {
+  return `${pathToFileURL(path)}?${statSync(path).mtimeMs}`;
 }

@@ -48,6 +48,7 @@ export class Leftovers {
     }
     this.probes.push(
       () => process.cwd(),
+      () => [process.stdout.write, process.stderr.write].map(String),
       () => process.eventNames().map((name) => process.listenerCount(name)),
       () => Object.keys(browser ?? {}),
     );

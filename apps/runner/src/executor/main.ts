@@ -6,7 +6,7 @@ import { EXECUTOR_OUT_FD, joinEnds } from "../executor-protocol.ts";
 import type { Supervisor } from "./connection.ts";
 import { Executor } from "./executor.ts";
 import { tiePlaywrightToScopes } from "./playwright-internals.ts";
-import { tieTimersToScopes } from "./scope.ts";
+import { tieNodeToScopes } from "./scope.ts";
 
 const { exit } = process;
 
@@ -15,7 +15,7 @@ function writeAll(chunk: Buffer): void {
     written += writeSync(EXECUTOR_OUT_FD, chunk, written);
 }
 
-tieTimersToScopes();
+tieNodeToScopes();
 tiePlaywrightToScopes(chromium);
 
 new Executor((handlers) => {

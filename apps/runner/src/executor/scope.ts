@@ -57,7 +57,11 @@ function observed<F extends (...args: never[]) => unknown>(
   });
 }
 
-export function tieTimersToScopes(): void {
+/** Makes the timers of a call, and its listeners on `process`, end with it. */
+export function tieNodeToScopes(): void {
+  process.on("newListener", (event, listener) =>
+    Scope.owner?.onEnd(() => process.off(event, listener)),
+  );
   const clearAtEnd = (timer: NodeJS.Timeout): NodeJS.Timeout => {
     Scope.owner?.onEnd(() => clearTimeout(timer));
     return timer;

@@ -1,7 +1,6 @@
 import { types } from "node:util";
 import { CallFailure } from "./call-failure.ts";
 import { isPlaywrightObject } from "./playwright-internals.ts";
-import { withOwnPositions } from "./source.ts";
 import { describeThrown, isError } from "./thrown.ts";
 
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;
@@ -124,8 +123,8 @@ class Walk {
     if (types.isUint8Array(value) || types.isDataView(value))
       return this.binary(Buffer.from(value.buffer, value.byteOffset, value.byteLength));
     if (isError(value)) {
-      const { name, message, stack, cause, errors } = value as AggregateError;
-      const own = { name, message, stack: stack && withOwnPositions(stack), cause, errors };
+      const { name, message, cause, errors } = value as AggregateError;
+      const own = { name, message, stack: describeThrown(value).stack, cause, errors };
       return Object.assign(own, value);
     }
     if (types.isRegExp(value)) return String(value);

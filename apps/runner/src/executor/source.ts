@@ -15,6 +15,7 @@ const STRIP_TYPES: Options = {
 
 /** The sources whose columns moved when their types were taken out. No line ever moves. */
 const stripped = new Map<string, Source>();
+const MAX_STRIPPED = 256;
 
 export function syntaxError(error: string, hint?: string): CallFailure {
   return new CallFailure({ error, error_code: "syntax_error", dispatched: "no", hint });
@@ -74,6 +75,7 @@ export class Source {
     try {
       this.javaScript = transform(this.written, STRIP_TYPES).code;
       if (this.javaScript !== this.written) stripped.set(this.name, this);
+      if (stripped.size > MAX_STRIPPED) stripped.delete(stripped.keys().next().value as string);
     } catch (error) {
       const { message, loc } = error as ParseError;
       throw this.at(message, loc?.line ?? 1, loc?.column ?? 1);

@@ -1,21 +1,39 @@
 import type { Deadline } from "@onetake/deadline";
+import type { View } from "../executor-protocol.ts";
 import type { StepHost } from "../steps/host.ts";
 import type { Runtime } from "./runtime.ts";
 
-export function stepHost(
-  { connection, supervisor, limits }: Runtime,
-  deadline: Deadline,
-): StepHost {
+export function stepHost(runtime: Runtime, firstView: View, deadline: Deadline): StepHost {
+  const { connection, supervisor, limits } = runtime;
   const { context } = connection;
+  /** Good for the first look of the step that follows it, which thus costs no round trip. */
+  let freshView: View | undefined = firstView;
+  let isPausing = false;
+  const page: StepHost["page"] = () => {
+    // Each attempt begins by asking for its page.
+    if (isPausing) supervisor.notify("attemptBegins", null);
+    isPausing = false;
+    const view = freshView;
+    freshView = undefined;
+    return view ? connection.enter(view) : connection.currentPage();
+  };
   return {
     context,
     deadline,
     limits,
-    page: () => connection.currentPage(),
-    tabs: () => connection.currentPage().then(() => context.pages()),
-    activate: async (page) => void (await connection.currentPage(page)),
-    attemptFailed: (attempt) => supervisor.notify("attempt", attempt),
-    stepDone: async (progress, data) => void (await supervisor.request("stepDone", progress, data)),
+    page,
+    tabs: () => page().then(() => context.pages()),
+    async activate(tab) {
+      freshView = undefined;
+      await connection.currentPage(tab);
+    },
+    attemptFailed(attempt) {
+      supervisor.notify("attempt", attempt);
+      isPausing = true;
+    },
+    async stepDone(progress, data) {
+      freshView = (await supervisor.request("stepDone", progress, data)).value;
+    },
     ask: async (request) => (await supervisor.request("service", request)).value,
   };
 }

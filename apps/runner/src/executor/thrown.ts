@@ -10,9 +10,11 @@ const FRAME = /^\s+at /;
 export function describeThrown(thrown: unknown): { failure: Failure; stack?: string } {
   if (thrown instanceof CallFailure) return { failure: thrown.failure, stack: thrown.stack };
   let error = "The code threw a value that cannot be shown";
+  let heading = error;
   let frames: string[] = [];
   try {
     error = withOwnPositions(messageOf(thrown));
+    heading = isError(thrown) && !error.startsWith(thrown.name) ? `Error: ${error}` : error;
     frames = String((thrown as Error | undefined)?.stack)
       .slice(-MAX_CHARS)
       .split("\n")
@@ -20,7 +22,7 @@ export function describeThrown(thrown: unknown): { failure: Failure; stack?: str
   } catch {}
   return {
     failure: { error, error_code: "exception", dispatched: "yes" },
-    stack: [error, ...frames.map(withOwnPositions)].join("\n"),
+    stack: [heading, ...frames.map(withOwnPositions)].join("\n"),
   };
 }
 

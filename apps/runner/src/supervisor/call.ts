@@ -1,5 +1,5 @@
 import { cutShort, type Failure, REPL_LANE, timedOut } from "@onetake/contract";
-import { abortable, Deadline } from "@onetake/deadline";
+import { Deadline, deferred } from "@onetake/deadline";
 import { ChannelClosed, type Reply, type Report, type Run } from "@onetake/wire";
 import { responds } from "../browser/recovery.ts";
 import type { Tab } from "../browser/target.ts";
@@ -35,6 +35,8 @@ export class Call {
   private readonly hooks: CallHooks;
   private readonly deadline: Deadline;
   private readonly stopper = new AbortController();
+  private readonly stopped = deferred<never>();
+  private stoppedBy: Failure | undefined;
   private executor: ExecutorProcess | undefined;
   private tab: Tab | undefined;
 
@@ -48,12 +50,13 @@ export class Call {
   }
 
   stop(failure: Failure): void {
-    this.stopper.abort(failure);
+    this.stoppedBy ??= failure;
+    this.stopped.reject(failure);
+    this.stopper.abort();
   }
 
   async perform(task: Buffer): Promise<Reply<Report>> {
     const { lane, deadline, stage } = this;
-    const { signal } = this.stopper;
     const timer = setTimeout(() => this.stop(timedOut(deadline.budgetMs)), deadline.budgetMs);
     const mark = stage.folder.mark();
     const { relay } = lane;
@@ -61,9 +64,10 @@ export class Call {
     lane.call = this.hooks;
     if (lane.name !== REPL_LANE) lane.transcript = new Transcript();
 
-    const { value: outcome, bytes } = await abortable(this.handOver(task), signal).catch((error) =>
-      this.interrupted(error),
-    );
+    const { value: outcome, bytes } = await Promise.race([
+      this.handOver(task),
+      this.stopped.promise,
+    ]).catch((error) => this.interrupted(error));
     clearTimeout(timer);
     const touched = lane.relay !== relay || relay?.commands !== commandsBefore;
     const driven = lane.tabsInUse();
@@ -74,21 +78,29 @@ export class Call {
     lane.call = undefined;
     lane.driven.clear();
 
+    if (!dying && lane.name !== REPL_LANE) await this.lanes.dismissDialogsOf(lane);
     if (dying) await this.recover(dying, driven);
     else if (touched) await this.tidy(outcome, driven);
     if (outcome.failure && stage.cdp.isClosed) outcome.failure = BROWSER_CRASHED;
-    else await stage.folder.collect(dying ? undefined : { mark, deadline, signal });
+    else await this.collectFiles(mark, !dying);
     return { value: this.report(outcome, transcript), bytes };
+  }
+
+  private collectFiles(mark: number, waitsForDownloads: boolean): Promise<void> {
+    const { folder } = this.stage;
+    if (folder.mark() === mark) return folder.collect();
+    const deadline = waitsForDownloads ? this.deadline : new Deadline(0, "The call");
+    return folder.collect({ mark, deadline, signal: this.stopper.signal });
   }
 
   private async handOver(task: Buffer): Promise<Reply<Outcome>> {
     const { lane, deadline } = this;
     const failure = await this.hooks.setUp();
     if (failure) return { value: { failure } };
-    this.stopper.signal.throwIfAborted();
+    if (this.stoppedBy) throw this.stoppedBy;
     const executor = await lane.ready();
     const view = await lane.view();
-    this.stopper.signal.throwIfAborted();
+    if (this.stoppedBy) throw this.stoppedBy;
     this.executor = executor;
     this.tab = this.stage.tabs.get(view.tabId);
     if (this.tab) lane.driven.add(this.tab);
@@ -98,14 +110,12 @@ export class Call {
   }
 
   private async interrupted(error: unknown): Promise<Reply<Outcome>> {
-    const { executor, stopper } = this;
-    let failure: Failure = stopper.signal.reason;
-    if (!stopper.signal.aborted) {
-      failure =
-        error instanceof ChannelClosed && executor
-          ? await executor.ended
-          : cutShort("executor_crashed", (error as Error).message);
-    }
+    const { executor } = this;
+    const failure =
+      this.stoppedBy ??
+      (error instanceof ChannelClosed && executor
+        ? await executor.ended
+        : cutShort("executor_crashed", (error as Error).message));
     return {
       value: { failure: executor ? failure : { ...failure, dispatched: "no" }, abandon: true },
     };
@@ -123,7 +133,6 @@ export class Call {
 
   private async tidy(outcome: Outcome, driven: Set<Tab>): Promise<void> {
     const { failure } = outcome;
-    if (this.lane.name !== REPL_LANE) await this.lanes.dismissDialogsOf(this.lane);
     if (failure) {
       // Playwright can hear of an aborted command before anyone hears of the crash behind it.
       const settled = [...driven].filter((tab) => !tab.crashed && !tab.navigating);
@@ -150,7 +159,7 @@ export class Call {
       spent: this.stage.cdp.isClosed || leftSomething || undefined,
     };
     if (failure && outcome.abandon && executor) {
-      transcript.addCutShortAttempt(failure.error, this.deadline.elapsedMs);
+      transcript.addCutShortAttempt(failure.error);
       if (run.kind !== "execute" && run.kind !== "repl")
         report.failedStep ??= { attempts: transcript.attempts };
     }

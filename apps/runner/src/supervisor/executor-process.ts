@@ -16,6 +16,8 @@ const MiB = 1024 * 1024;
 /** The browser needs the rest of the session's memory. */
 const HEAP_SHARE = 0.6;
 const LAST_WORDS_MS = 100;
+/** Else glibc keeps some 10 MB that loading Playwright needed only for a moment. */
+const THRIFTY_MALLOC = { MALLOC_ARENA_MAX: "1", MALLOC_MMAP_THRESHOLD_: "262144" };
 
 /**
  * An executor has a process group of its own, so that killing it also kills what it started. This
@@ -52,7 +54,7 @@ export class ExecutorProcess {
     const temp = tempDirOf(config);
     this.child = new Child("/bin/sh", ["-c", TETHER, "sh", ...node], {
       cwd: config.workDir,
-      env: { PATH: process.env.PATH, LANG: "C.UTF-8", HOME: temp, TMPDIR: temp },
+      env: { PATH: process.env.PATH, LANG: "C.UTF-8", HOME: temp, TMPDIR: temp, ...THRIFTY_MALLOC },
       stdio: ["ignore", "ignore", "pipe", "pipe", "pipe", "pipe"],
     });
     const { stdio } = this.child.process;

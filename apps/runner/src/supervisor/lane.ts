@@ -9,7 +9,9 @@ import type { Stage } from "./stage.ts";
 import { Transcript } from "./transcript.ts";
 
 /** What a running call answers for its executor. */
-export type CallHandlers = Pick<Handlers<LaneMethods>, "stepDone" | "service">;
+export interface CallHandlers extends Pick<Handlers<LaneMethods>, "service"> {
+  storeStep(progress: LaneMethods["stepDone"]["takes"], data: Buffer): Promise<unknown>;
+}
 
 /** An executor's name, with whichever process and tab serve it now. */
 export class Lane {
@@ -137,6 +139,7 @@ export class Lane {
     if (!relay || relay.closed) return;
     // Chromium undoes a departing client's settings, and ours with them.
     await Promise.all([relay.close(), stage.folder.claimDownloads()]);
+    await this.lanes.dismissDialogsOf(this);
     stage.emulation.restoreViewports();
   }
 
@@ -157,15 +160,17 @@ export class Lane {
       text: heard(({ channel, text }) => this.transcript.addText(channel, text)),
       image: heard(({ mimeType }, bytes) => this.transcript.addImage(mimeType, bytes)),
       outputCut: heard(() => this.transcript.flagCut()),
+      attemptBegins: heard(() => this.transcript.beginAttempt()),
       attempt: heard((attempt) => this.transcript.addAttempt(attempt)),
       view: async ({ activate }) => {
         const tab = this.stage.tabs.get(activate);
         if (tab) this.stage.tabs.activate(tab);
         return { value: await this.view() };
       },
-      stepDone: (progress, data) => {
+      stepDone: async (progress, data) => {
         this.transcript.nextStep();
-        return running().stepDone(progress, data);
+        await running().storeStep(progress, data);
+        return { value: await this.view() };
       },
       service: (request, bytes) => running().service(request, bytes),
     };

@@ -61,7 +61,6 @@ export class Lanes {
   /** Frees the tabs that a killed call may have left hanging, but none that another call is using. */
   async freeTabsOf(lane: Lane, suspects: Iterable<Tab>): Promise<void> {
     const { tabs } = this.stage;
-    await this.dismissDialogsOf(lane);
     const isInUse = (tab: Tab): boolean =>
       [...this.byName.values()].some((other) => other !== lane && other.driven.has(tab));
     const stuck = [...suspects].filter((tab) => tabs.get(tab.id) && !isInUse(tab));

@@ -1,4 +1,5 @@
 import { Socket } from "node:net";
+import { setFlagsFromString } from "node:v8";
 import { DEFAULT_EXECUTOR } from "@onetake/contract";
 import { sleep } from "@onetake/deadline";
 import {
@@ -13,6 +14,9 @@ import { setStage } from "./stage.ts";
 import { Supervisor, type Worker } from "./supervisor.ts";
 
 const IDLE_CHECK_MS = 20;
+
+// After one burst of calls, V8 would keep 30 MB of nursery for garbage that dies young anyway.
+setFlagsFromString("--semi-space-growth-factor=1");
 
 let booted: Supervisor | undefined;
 const parts = new Map<string, Buffer>();

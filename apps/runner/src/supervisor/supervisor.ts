@@ -41,7 +41,8 @@ export class Supervisor {
       setViewport: (viewport) => emulation.setViewport(viewport),
       freeTabs: () => {
         const lane = this.lanes.get(DEFAULT_EXECUTOR);
-        return this.lanes.freeTabsOf(lane, lane.tabsInUse());
+        const loaded = [...lane.tabsInUse()].filter((tab) => !tab.navigating);
+        return this.lanes.freeTabsOf(lane, loaded);
       },
     });
   }
@@ -124,7 +125,7 @@ export class Supervisor {
       },
       collectState: async () => this.keeper?.collect(),
       stateOverdue: () => this.keeper && this.stage.emit({ ...noChanges(), unsaved: [OVERDUE] }),
-      stepDone: (progress, data) => this.worker.request("stepDone", { ...progress, callId }, data),
+      storeStep: (progress, data) => this.worker.request("stepDone", { ...progress, callId }, data),
       service: async (request) => ({ value: await this.services.serve(request as ServiceRequest) }),
     };
   }

@@ -5,7 +5,7 @@ import type { TextChannel } from "../executor-protocol.ts";
 /** What a call has said so far. It is kept here so that it survives the executor's death. */
 export class Transcript {
   readonly attempts: Attempt[] = [];
-  private lastAttemptAt = 0;
+  private attemptBeganAt: number | undefined = performance.now();
   private cut = false;
   private readonly content: ReplContent[] = [];
 
@@ -17,13 +17,17 @@ export class Transcript {
 
   addAttempt(attempt: Attempt): void {
     this.attempts.push(attempt);
-    this.lastAttemptAt = performance.now();
+    this.attemptBeganAt = undefined;
+  }
+
+  beginAttempt(): void {
+    this.attemptBeganAt = performance.now();
   }
 
   /** A completed step takes its attempts with it. */
   nextStep(): void {
     this.attempts.length = 0;
-    this.lastAttemptAt = performance.now();
+    this.beginAttempt();
   }
 
   addImage(mimeType: string, bytes: Buffer): void {
@@ -34,9 +38,10 @@ export class Transcript {
     this.cut = true;
   }
 
-  /** The attempt that was under way, which its executor could not report. */
-  addCutShortAttempt(error: string, callMs: number): void {
-    const duration_ms = Math.round(Math.min(callMs, performance.now() - this.lastAttemptAt));
+  /** The attempt that was under way, if any, which its executor could not report. */
+  addCutShortAttempt(error: string): void {
+    if (this.attemptBeganAt === undefined) return;
+    const duration_ms = Math.round(performance.now() - this.attemptBeganAt);
     this.attempts.push({ success: false, error, duration_ms });
   }
 
