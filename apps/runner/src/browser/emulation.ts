@@ -88,7 +88,7 @@ export class Emulation {
       locale && session.trySend("Emulation.setLocaleOverride", { locale }),
       timezone && session.trySend("Emulation.setTimezoneOverride", { timezoneId: timezone }),
       (locale || user_agent) &&
-        session.trySend("Emulation.setUserAgentOverride", {
+        session.trySend("Network.setUserAgentOverride", {
           userAgent: user_agent ?? this.ownUserAgent,
           acceptLanguage: locale,
         }),
