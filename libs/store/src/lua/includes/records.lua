@@ -1,0 +1,67 @@
+--- @include "@onetake/idempotency/lua/prelude.lua"
+
+-- Calls, sessions and workers are JSON records. They hold ids and numbers only: what users wrote
+-- stays opaque, in keys beside them, because cjson would change it.
+local function call_key(id, part)
+  return prefix .. "call:" .. id .. (part and ":" .. part or "")
+end
+
+local function session_key(id, part)
+  return prefix .. "session:" .. id .. (part and ":" .. part or "")
+end
+
+local function worker_key(id, part)
+  return prefix .. "worker:" .. id .. (part and ":" .. part or "")
+end
+
+local function tenant_key(tenant, part)
+  return prefix .. "tenant:" .. tenant .. ":" .. part
+end
+
+local function load_call(id)
+  return read_record(call_key(id))
+end
+
+local function save_call(call)
+  redis.call("SET", call_key(call.id), cjson.encode(call))
+end
+
+local function is_pending(call)
+  return call.state ~= "settled" and call.state ~= "released"
+end
+
+local function load_session(id)
+  return id and read_record(session_key(id))
+end
+
+local function save_session(session)
+  redis.call("SET", session_key(session.id), cjson.encode(session))
+end
+
+-- Another tenant's call looks like no call at all.
+local function find_call(tenant, id)
+  local call = load_call(id)
+  return call and call.tenant == tenant and call or nil
+end
+
+-- By id, a deleted session is found too, for as long as its keys are kept.
+local function find_session(tenant, address)
+  local is_id = address:sub(1, 4) == "ses_"
+  local session = load_session(is_id and address or redis.call("HGET", tenant_key(tenant, "names"), address))
+  return session and session.tenant == tenant and session or nil
+end
+
+local function find_live_session(tenant, address)
+  local session = find_session(tenant, address)
+  return session and not session.deleted_at and session or nil
+end
+
+-- A session's first browser is its first generation, also before it has one.
+local function generation_of(session)
+  return math.max(session.epoch, 1)
+end
+
+-- Only a hint: the worker's next heartbeat would find out the same.
+local function hasten_heartbeat(worker_id)
+  redis.call("PUBLISH", worker_key(worker_id, "hasten"), "")
+end
