@@ -24,7 +24,11 @@ export class Subscriber {
       for (const channel of this.subscriptions.keys()) void this.listen(channel);
     });
     // A subscriber sends nothing by itself, so without these a dead connection would go unnoticed.
-    this.pings = new Loop(PING_MS, async () => void (await redis.ping()), () => {});
+    this.pings = new Loop(
+      PING_MS,
+      async () => void (await redis.ping()),
+      () => {},
+    );
   }
 
   async subscribe(channel: string, subscription: Subscription): Promise<void> {

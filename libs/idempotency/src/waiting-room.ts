@@ -15,9 +15,7 @@ export interface Waiter {
 
 export type Wake =
   /** `news` is what was published, unless the end was found by asking. */
-  | { reason: "ended"; news?: Buffer }
-  | { reason: "unreachable" }
-  | { reason: "dismissed" };
+  { reason: "ended"; news?: Buffer } | { reason: "unreachable" } | { reason: "dismissed" };
 
 export interface Seat {
   readonly woken: Promise<Wake>;
@@ -45,7 +43,11 @@ export class WaitingRoom {
 
   constructor(options: WaitingRoomOptions) {
     this.options = options;
-    this.loop = new Loop(REFRESH_MS, () => this.refreshAll(), () => this.noteFailure());
+    this.loop = new Loop(
+      REFRESH_MS,
+      () => this.refreshAll(),
+      () => this.noteFailure(),
+    );
   }
 
   get size(): number {
@@ -95,7 +97,8 @@ export class WaitingRoom {
       const batch = all
         .slice(first, first + REFRESH_BATCH)
         .filter((occupant) => this.byCall.get(occupant.callId)?.has(occupant));
-      for (const callId of await this.options.refresh(batch)) this.wakeAll(callId, { reason: "ended" });
+      for (const callId of await this.options.refresh(batch))
+        this.wakeAll(callId, { reason: "ended" });
     }
     this.outage = undefined;
   }

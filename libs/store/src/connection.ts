@@ -1,0 +1,146 @@
+import { Deadline, deferred, sleep } from "@onetake/deadline";
+import { type Redis, ReplyError } from "ioredis";
+import { keyPrefix, policyOf, type StoreConfig } from "./config.ts";
+import { createClient, failFast } from "./redis-client.ts";
+
+/** Replies by which a server says "not now". */
+const TEMPORARY_REPLY =
+  /^(LOADING|READONLY|BUSY|MASTERDOWN|NOREPLICAS|MISCONF|TRYAGAIN|UNBLOCKED)\b/;
+const RESEND_PAUSE_MS = 50;
+const REPLICA_WAIT_MS = 1500;
+
+export class StoreUnavailable extends Error {
+  override name = "StoreUnavailable";
+  /** Whether the command may have reached Redis, and so may have acted. */
+  readonly sent: boolean;
+
+  constructor(sent: boolean) {
+    super("Redis cannot be reached");
+    this.sent = sent;
+  }
+}
+
+export type Payload = string | Buffer;
+
+export interface ScriptReply<Value> {
+  value: Value;
+  payloads: Buffer[];
+}
+
+type ScriptCommand = (...args: Payload[]) => Promise<Buffer[]>;
+
+export interface ConnectionOptions {
+  /** How long a command is tried before it fails. Infinity means until the connection is closed. */
+  patienceMs: number;
+  /** How long Redis may leave a command unanswered before the connection counts as dead. */
+  silenceMs: number;
+}
+
+/** One connection to Redis. Every command is safe to repeat, so one that was cut off is sent again. */
+export class Connection {
+  readonly redis: Redis;
+  readonly prefix: string;
+  private readonly policy: string;
+  private readonly patienceMs: number;
+  private readonly replicas: number;
+  private readonly commands = new Map<string, ScriptCommand>();
+  private statusChange = deferred();
+  private inFlight = 0;
+  private closed = false;
+
+  constructor(config: StoreConfig, { patienceMs, silenceMs }: ConnectionOptions) {
+    this.prefix = keyPrefix(config);
+    this.policy = JSON.stringify(policyOf(config));
+    this.patienceMs = patienceMs;
+    this.replicas = config.redis.replicas;
+    this.redis = createClient(config.redis, failFast(silenceMs));
+    this.redis.on("ready", () => {
+      this.statusChange.resolve();
+      this.statusChange = deferred();
+    });
+  }
+
+  get isReady(): boolean {
+    return this.redis.status === "ready";
+  }
+
+  async run<Value>(
+    script: string,
+    input: object,
+    payloads: Payload[] = [],
+  ): Promise<ScriptReply<Value>> {
+    const json = JSON.stringify(input);
+    return parseReply(await this.send(() => this.evaluate(script, json, payloads)));
+  }
+
+  /** Runs a script, and says whether enough replicas hold what it wrote. */
+  runConfirmed<Value>(
+    script: string,
+    input: object,
+    payloads: Payload[] = [],
+  ): Promise<ScriptReply<Value> & { confirmed: boolean }> {
+    const json = JSON.stringify(input);
+    return this.send(async (redis) => {
+      const { stream } = redis;
+      const reply = parseReply<Value>(await this.evaluate(script, json, payloads));
+      if (this.replicas === 0) return { ...reply, confirmed: true };
+      // WAIT speaks only of the writes of its own connection, and on a new one succeeds at once.
+      if (redis.stream !== stream) throw new Error("The connection changed before WAIT");
+      const confirmations = await redis.wait(this.replicas, REPLICA_WAIT_MS);
+      return { ...reply, confirmed: confirmations >= this.replicas };
+    });
+  }
+
+  async send<Result>(command: (redis: Redis) => Promise<Result>): Promise<Result> {
+    const patience = new Deadline(this.patienceMs, "reaching Redis");
+    let sent = false;
+    while (!this.closed && !patience.expired) {
+      if (!this.isReady) {
+        await patience.child(1000, "reconnecting").outlasts(this.statusChange.promise);
+        continue;
+      }
+      sent = true;
+      this.groupWrites();
+      this.inFlight++;
+      try {
+        return await command(this.redis);
+      } catch (error) {
+        if (error instanceof ReplyError && !TEMPORARY_REPLY.test((error as Error).message))
+          throw error;
+      } finally {
+        this.inFlight--;
+      }
+      await sleep(RESEND_PAUSE_MS);
+    }
+    throw new StoreUnavailable(sent);
+  }
+
+  close(): void {
+    this.closed = true;
+    this.statusChange.resolve();
+    this.redis.disconnect();
+  }
+
+  /** Under load the commands of one tick share a write, and so a sync. A lone one leaves at once. */
+  private groupWrites(): void {
+    const { stream } = this.redis;
+    if (this.inFlight === 0 || stream.writableCorked > 0) return;
+    stream.cork();
+    setImmediate(() => stream.uncork());
+  }
+
+  private evaluate(script: string, input: string, payloads: Payload[]): Promise<Buffer[]> {
+    let command = this.commands.get(script);
+    if (!command) {
+      const name = `script${this.commands.size}`;
+      this.redis.defineCommand(name, { lua: script, numberOfKeys: 1 });
+      command = (Reflect.get(this.redis, `${name}Buffer`) as ScriptCommand).bind(this.redis);
+      this.commands.set(script, command);
+    }
+    return command(this.prefix, this.policy, input, ...payloads);
+  }
+}
+
+function parseReply<Value>([outcome, ...payloads]: Buffer[]): ScriptReply<Value> {
+  return { value: JSON.parse(String(outcome)) as Value, payloads };
+}

@@ -1,0 +1,51 @@
+import { Subscriber } from "@onetake/idempotency";
+import { Blobs } from "./blobs.ts";
+import type { StoreConfig } from "./config.ts";
+import { Connection } from "./connection.ts";
+import { Health } from "./health.ts";
+import { createClient, failFast } from "./redis-client.ts";
+
+const SILENCE_MS = 4000;
+const BULK_SILENCE_MS = 30_000;
+const BULK_BYTES = 64 * 1024;
+
+/** The connections of one node, which all parts of the store share. */
+export class Shared {
+  readonly config: StoreConfig;
+  readonly main: Connection;
+  /** For large payloads and long reads, so that small commands never queue behind them. */
+  readonly bulk: Connection;
+  readonly blobs: Blobs;
+  readonly health: Health;
+  readonly subscriber: Subscriber;
+  private readonly patienceMs: number;
+  private readonly connections: Connection[] = [];
+
+  constructor(config: StoreConfig, patienceMs: number) {
+    this.config = config;
+    this.patienceMs = patienceMs;
+    this.main = this.connect(SILENCE_MS);
+    this.bulk = this.connect(BULK_SILENCE_MS);
+    this.blobs = new Blobs(this.bulk);
+    this.health = new Health(this.main);
+    this.subscriber = new Subscriber(
+      createClient(config.redis, { ...failFast(SILENCE_MS), autoResubscribe: false }),
+    );
+  }
+
+  connect(silenceMs = SILENCE_MS, patienceMs = this.patienceMs): Connection {
+    const connection = new Connection(this.config, { patienceMs, silenceMs });
+    this.connections.push(connection);
+    return connection;
+  }
+
+  connectionFor(payloadBytes: number): Connection {
+    return payloadBytes > BULK_BYTES ? this.bulk : this.main;
+  }
+
+  close(): void {
+    this.health.close();
+    this.subscriber.close();
+    for (const connection of this.connections) connection.close();
+  }
+}
