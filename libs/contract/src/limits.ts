@@ -30,6 +30,10 @@ export const DEFAULT_LIMITS = /* @__PURE__ */ Object.fromEntries(
   /* @__PURE__ */ Object.entries(LIMITS).map(([name, limit]) => [name, limit.default]),
 ) as Limits;
 
+export function limitSetting(limit: keyof Limits): string {
+  return `ONETAKE_MAX_${limit.replace(/[A-Z]/g, "_$&").toUpperCase()}`;
+}
+
 export const MAX_NAMED_EXECUTORS = 8;
 export const MAX_STEPS = 1000;
 export const MAX_RETRIES = 10;

@@ -50,10 +50,6 @@ export class WaitingRoom {
     );
   }
 
-  get size(): number {
-    return this.byCall.size;
-  }
-
   enter(waiter: Waiter): Seat {
     const { promise, resolve } = deferred<Wake>();
     const occupants = this.byCall.get(waiter.callId) ?? new Set();

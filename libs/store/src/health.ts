@@ -30,7 +30,7 @@ export function whyItMayEvict({ maxmemory_policy: policy }: RedisInfo): string |
 /** What `INFO` says of the server. Managed servers forbid `CONFIG`. */
 export class Health {
   isMemoryFull = false;
-  private isVerified = false;
+  isVerified = false;
   private readonly connection: Connection;
   private readonly loop: Loop;
 

@@ -1,10 +1,12 @@
 /// <reference path="./lua.d.ts" />
+
 export type { CompletedStep, Ending, Kept } from "./answer.ts";
+export { BlobGone } from "./blobs.ts";
 export type { CallRequest, Refused, StoredCall } from "./calls.ts";
 export type { Address, RedisTarget, StoreConfig } from "./config.ts";
 export { StoreUnavailable } from "./connection.ts";
 export { type Folder, fileUrl } from "./files.ts";
-export type { Orders } from "./fleet.ts";
+export type { FleetView, Orders } from "./fleet.ts";
 export { type RedisInfo, UnsuitableRedis, whyItMayEvict, whyTooOld } from "./health.ts";
 export { inspectRedis } from "./inspection.ts";
 export type { Consumer } from "./jobs.ts";

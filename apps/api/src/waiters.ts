@@ -1,0 +1,148 @@
+import { Refusal } from "@onetake/contract";
+import { type Deferred, deferred } from "@onetake/deadline";
+import type { Seat, WaitingRoom, Wake } from "@onetake/idempotency";
+import { parseNews, type Store, type StoredCall, StoreUnavailable } from "@onetake/store";
+import type { FastifyReply } from "fastify";
+import { Deliveries } from "./deliveries.ts";
+
+/** How long a keyed call is held for a caller whom a drain sent away. */
+const DRAIN_HOLD_MS = 60_000;
+
+export interface Caller {
+  id: string;
+  tenant: string;
+  isKeyed: boolean;
+  reply: FastifyReply;
+}
+
+export function hasEnded(call: StoredCall): boolean {
+  return call.state === "settled" || call.state === "released";
+}
+
+/** The requests that this replica holds open until a call ends. */
+export class Waiters {
+  isDraining = false;
+  private readonly store: Store;
+  private readonly room: WaitingRoom;
+  private readonly deliveries: Deliveries;
+  /** Those who can come back to another replica without harm. */
+  private readonly movable = new Set<Seat>();
+  private callers = 0;
+  private emptied: Deferred<void> | undefined;
+
+  constructor(store: Store, room: WaitingRoom) {
+    this.store = store;
+    this.room = room;
+    this.deliveries = new Deliveries(store);
+  }
+
+  /** Takes a seat before the call exists, so that no wake-up can come too early. */
+  reserve(callId: string, caller: Caller): Seat {
+    return this.room.enter({ callId, callerId: caller.id });
+  }
+
+  /** Waits as a caller, whose presence keeps the call alive. Undefined if the caller left. */
+  async endOf(callId: string, caller: Caller, reserved?: Seat): Promise<StoredCall | undefined> {
+    const seat = reserved ?? this.reserve(callId, caller);
+    this.callers++;
+    try {
+      const ended = await this.wait(seat, caller.tenant, callId, caller.reply, {
+        isMovable: caller.isKeyed,
+        mayHaveEnded: !reserved,
+      });
+      if (ended) return ended;
+      const wasSentAway = !caller.reply.raw.destroyed;
+      await this.store.calls.leave(callId, caller.id, wasSentAway ? DRAIN_HOLD_MS : 0);
+      if (wasSentAway) throw new Refusal("draining", { dispatched: "unknown" });
+      return undefined;
+    } finally {
+      if (--this.callers === 0) this.emptied?.resolve();
+    }
+  }
+
+  /** Waits as an onlooker, for a while, and returns the call as it is then. */
+  async watch(
+    tenant: string,
+    callId: string,
+    waitMs: number,
+    reply: FastifyReply,
+  ): Promise<StoredCall> {
+    const call = await this.store.calls.read(tenant, callId);
+    if (!call) throw new Refusal("call_not_found");
+    if (waitMs === 0 || hasEnded(call)) return call;
+
+    const seat = this.room.enter({ callId });
+    const timer = setTimeout(seat.dismiss, waitMs);
+    const ended = await this.wait(seat, tenant, callId, reply, {
+      isMovable: true,
+      mayHaveEnded: true,
+    }).finally(() => clearTimeout(timer));
+    return ended ?? this.read(tenant, callId);
+  }
+
+  /** An answer may be dropped for space once it has been written out to someone. */
+  noteDelivery(call: StoredCall, reply: FastifyReply): void {
+    if (!call.delivered) reply.raw.once("finish", () => this.deliveries.note(call.id));
+  }
+
+  /** Sends away those who can retry safely. Resolves once the others have their answers. */
+  async drain(): Promise<void> {
+    this.isDraining = true;
+    this.emptied = deferred();
+    for (const seat of this.movable) seat.dismiss();
+    if (this.callers > 0) await this.emptied.promise;
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.room.close(), this.deliveries.close()]);
+  }
+
+  private async wait(
+    seat: Seat,
+    tenant: string,
+    callId: string,
+    { raw: response }: FastifyReply,
+    { isMovable, mayHaveEnded }: { isMovable: boolean; mayHaveEnded: boolean },
+  ): Promise<StoredCall | undefined> {
+    // The request's own signal fires as soon as its body is read, so the response is what to watch.
+    response.once("close", seat.dismiss);
+    if (isMovable) this.movable.add(seat);
+    if (response.destroyed || (isMovable && this.isDraining)) seat.dismiss();
+    try {
+      const early = mayHaveEnded ? await this.read(tenant, callId) : undefined;
+      return early && hasEnded(early)
+        ? early
+        : await this.interpret(await seat.woken, tenant, callId);
+    } finally {
+      seat.dismiss();
+      this.movable.delete(seat);
+    }
+  }
+
+  private async interpret(wake: Wake, tenant: string, id: string): Promise<StoredCall | undefined> {
+    switch (wake.reason) {
+      case "dismissed":
+        return undefined;
+      case "unreachable":
+        throw new StoreUnavailable(true);
+      case "ended": {
+        const { answer, released_because } = wake.news ? parseNews(wake.news) : {};
+        if (answer) return { id, state: "settled", answer };
+        if (released_because) return { id, state: "released", releasedBecause: released_because };
+        return this.read(tenant, id);
+      }
+    }
+  }
+
+  /** For a call that is known to have existed, so whatever goes wrong, it may have run. */
+  private async read(tenant: string, callId: string): Promise<StoredCall> {
+    const call = await this.store.calls.read(tenant, callId).catch((error) => {
+      throw error instanceof StoreUnavailable ? new StoreUnavailable(true) : error;
+    });
+    if (call) return call;
+    throw new Refusal("store_unavailable", {
+      message: "Redis no longer knows the call.",
+      dispatched: "unknown",
+    });
+  }
+}
