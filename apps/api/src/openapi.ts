@@ -105,6 +105,7 @@ function operation(path: string, method: string, docs: RouteDocs): object {
   const error = { "application/json": { schema: { $ref: "#/components/schemas/Error" } } };
   return {
     summary: docs.summary,
+    tags: [docs.isCall ? "Running code" : topicOf(path)],
     security: docs.isOpen ? [] : undefined,
     parameters,
     requestBody: takes && { content: takes },
@@ -122,6 +123,12 @@ function operation(path: string, method: string, docs: RouteDocs): object {
       default: { description: "A refusal.", content: error },
     },
   };
+}
+
+function topicOf(path: string): string {
+  if (path.includes("/files")) return "Files";
+  if (path.startsWith("/browsers")) return "Sessions";
+  return path.startsWith("/calls") ? "Calls" : "Operations";
 }
 
 function json(schema: z.ZodType, io: "input" | "output"): object {

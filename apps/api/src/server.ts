@@ -10,7 +10,7 @@ import { callRoutes } from "./routes/calls.ts";
 import { fileRoutes } from "./routes/files.ts";
 import { liveRoutes } from "./routes/live.ts";
 import { adminRoutes, probeRoutes } from "./routes/operations.ts";
-import { pageRoutes } from "./routes/pages.ts";
+import { pages } from "./routes/pages.ts";
 import { sessionRoutes } from "./routes/sessions.ts";
 import { submitRoutes } from "./routes/submit.ts";
 
@@ -70,6 +70,6 @@ export function buildServer(
   behind(tenants, fileRoutes);
   behind(new Keyring(adminKey ? [{ tenant: "", key: adminKey }] : []), adminRoutes);
   app.register(async (scope) => probeRoutes(scope, context));
-  app.register(pageRoutes);
+  app.register(pages);
   return app;
 }

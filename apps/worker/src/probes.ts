@@ -38,8 +38,8 @@ export async function serveProbes(
         .writeHead(code, { "content-type": "application/json" })
         .end(JSON.stringify({ status: text }));
     if (url === "/healthz") sendStatus(200, "ok");
-    else if (url === "/readyz")
-      sendStatus(...(status().isReady ? ([200, "ready"] as const) : ([503, "unready"] as const)));
+    else if (url === "/readyz" && status().isReady) sendStatus(200, "ready");
+    else if (url === "/readyz") sendStatus(503, "unready");
     else if (url === "/metrics")
       response
         .writeHead(200, { "content-type": registry.contentType })

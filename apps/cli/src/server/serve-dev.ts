@@ -19,6 +19,7 @@ function welcome({ url, apiKey, unsandboxedBecause }: LocalStack): string {
   return `
 Onetake is running at ${url}
 API key: ${apiKey}
+Dashboard: ${url}/#key=${apiKey}
 ${warning}
 Open a page and get its title:
 
