@@ -27,7 +27,7 @@ await rm("dist", { recursive: true, force: true });
 await Promise.all([
   build({
     ...forNode,
-    entryPoints: { cli: "apps/cli/src/main.ts" },
+    entryPoints: { cli: "apps/cli/src/main.ts", index: "apps/cli/src/index.ts" },
     splitting: true,
   }),
   build({ ...forNode, entryPoints: { watchdog: "apps/worker/src/sandbox/watchdog-main.ts" } }),
