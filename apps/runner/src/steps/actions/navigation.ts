@@ -1,4 +1,4 @@
-import { deferred } from "@onetake/deadline";
+import { Deadline, deferred } from "@onetake/deadline";
 import type { Frame, Page, Response } from "playwright-core";
 import { askSupervisor } from "../host.ts";
 import { isTimeout } from "../playwright-errors.ts";
@@ -71,7 +71,10 @@ async function arrive(scope: Scope, loading: Promise<Response | null>): Promise<
 }
 
 async function tabAt(scope: Scope, index: number): Promise<Page> {
-  const patience = scope.deadline.child(TAB_PATIENCE_MS, "The tab");
+  const patience = new Deadline(
+    Math.min(TAB_PATIENCE_MS, scope.deadline.remainingMs / 2),
+    "The tab",
+  );
   return scope.until("there is no such tab", async () => {
     const tabs = await scope.host.tabs();
     if (tabs[index] || !patience.expired) return tabs[index];
