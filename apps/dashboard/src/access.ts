@@ -9,9 +9,13 @@ export interface Access {
   admin: boolean;
 }
 
+export function hasKeyInLink(): boolean {
+  return location.hash.startsWith("#key=");
+}
+
 /** The key of a `#key=…` link, which is then wiped from the address bar, or this tab's last. */
 export function rememberedKey(): string | null {
-  if (!location.hash.startsWith("#key=")) return sessionStorage.getItem(STORAGE_KEY);
+  if (!hasKeyInLink()) return sessionStorage.getItem(STORAGE_KEY);
   const key = new URLSearchParams(location.hash.slice(1)).get("key");
   history.replaceState(null, "", location.pathname);
   return key;

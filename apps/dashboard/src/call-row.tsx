@@ -41,7 +41,7 @@ export function CallRow({ client, call, showsSession }: CallProps & { showsSessi
         <td class="clipped" title={call.idempotency_key}>
           <code>{call.idempotency_key}</code>
         </td>
-        <td>{call.attempts?.length || ""}</td>
+        <td>{mostAttempts(call) || ""}</td>
         <td title="Repeats that were given this call's answer">{call.replays || ""}</td>
         <td>{durability && <Badge tone={DURABILITY_TONES[durability]}>{durability}</Badge>}</td>
         <td>{duration_ms !== undefined && duration(duration_ms)}</td>
@@ -73,6 +73,13 @@ export function CallRow({ client, call, showsSession }: CallProps & { showsSessi
       )}
     </>
   );
+}
+
+/** Of the call, or of the step that took the most. */
+function mostAttempts({ attempts = [] }: HistoryEntry): number {
+  const byStep = new Map<number | undefined, number>();
+  for (const { step } of attempts) byStep.set(step, (byStep.get(step) ?? 0) + 1);
+  return Math.max(0, ...byStep.values());
 }
 
 function Outcome({ call }: { call: HistoryEntry }) {

@@ -1,6 +1,6 @@
 import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { type Access, forgetKey, rememberedKey, signIn } from "./access.ts";
+import { type Access, forgetKey, hasKeyInLink, rememberedKey, signIn } from "./access.ts";
 import { SignIn } from "./sign-in.tsx";
 import { Workbench } from "./workbench.tsx";
 
@@ -25,4 +25,6 @@ function Dashboard({ initialKey }: { initialKey: string | null }) {
   return resuming ? null : <SignIn problem={problem} onKey={tryKey} />;
 }
 
+// A sign-in link that is opened in this very tab loads no page by itself.
+addEventListener("hashchange", () => hasKeyInLink() && location.reload());
 render(<Dashboard initialKey={rememberedKey()} />, document.body);

@@ -15,7 +15,7 @@ const AFTERMATH: Record<Dispatched, string> = {
 /** An answer in words, for a person or an agent. Its images are left to the caller. */
 export function answerParts(answer: Answer): Part[] {
   const { content = [], results = [], files = [], files_dropped = [] } = answer;
-  const value = answer.result ?? answer.data;
+  const value = answer.result ?? readable(answer.data);
   const truncated = answer.output_truncated || answer.content_truncated;
   const parts: [Part["role"], string | false | undefined][] = [
     ["note", answer.restored && "The session was restored from its saved state."],
@@ -61,7 +61,14 @@ export function failureText(answer: Answer): string {
 function stepText({ step, action, data, duration_ms }: StepResult): string {
   const line = `✓ ${step} ${action} (${Math.round(duration_ms)} ms)`;
   if (data === undefined || data === null) return line;
-  return `${line}\n${valueText(data).replace(/^/gm, "    ")}`;
+  return `${line}\n${valueText(readable(data)).replace(/^/gm, "    ")}`;
+}
+
+/** A snapshot is a tree in text, which JSON would put on one line. */
+function readable(data: unknown): unknown {
+  const { url, title, snapshot, ...rest } = Object(typeof data === "object" && data);
+  const isSnapshot = typeof snapshot === "string" && url && Object.keys(rest).length === 0;
+  return isSnapshot ? `Page: ${title}\nURL: ${url}\n${snapshot}` : data;
 }
 
 function valueText(value: unknown): string {
