@@ -1,0 +1,218 @@
+import { once } from "node:events";
+import { createServer, request as forward } from "node:http";
+import { CallError, Client, RECONNECT_DEFAULTS, RequestError } from "@onetake/client";
+import { DEFAULT_GRACE_MS, MAX_RETRY_AFTER_SEC } from "@onetake/contract";
+import { transformSync } from "esbuild";
+import { afterAll, describe, expect, onTestFinished, test } from "vitest";
+import { createProject, examplesOf } from "./fixtures/project.ts";
+import { startSite } from "./fixtures/site.ts";
+import { KEYS, startStack } from "./fixtures/stack.ts";
+
+const [stack, site] = await Promise.all([
+  startStack(),
+  startSite({ "/": "<title>Home</title><h1>Hi</h1>" }),
+]);
+const client = new Client({ url: stack.api.url, apiKey: KEYS.acme });
+const shop = await client.sessions.open("client");
+const project = createProject({ URL: stack.api.url, API_KEY: KEYS.acme });
+
+afterAll(async () => {
+  site.close();
+  project.remove();
+  await stack.stop();
+});
+
+/** A load balancer in front of the stack. `meddle` sees each request, and may answer it instead. */
+async function behindBalancer(meddle, options = {}) {
+  const keys = [];
+  const server = createServer((request, response) => {
+    keys.push(request.headers["idempotency-key"]);
+    if (meddle(keys.length, response) === "answered") return;
+    const { method, headers } = request;
+    const upstream = forward(stack.api.url + request.url, { method, headers }, (reply) => {
+      reply.pipe(response.writeHead(reply.statusCode, reply.headers));
+    });
+    request.pipe(upstream).on("error", () => response.destroy());
+    response.on("close", () => upstream.destroy());
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close().closeAllConnections());
+  const url = `http://127.0.0.1:${server.address().port}`;
+  return { keys, session: new Client({ url, apiKey: KEYS.acme, ...options }).session("client") };
+}
+
+const visit = (path) => `await fetch("${site.url}${path}"); return "done"`;
+
+describe("reconnecting", () => {
+  test("keeps its key through a cut connection and a 502, so the code runs once", async () => {
+    const { session, keys } = await behindBalancer((number, response) => {
+      if (number === 1) site.seen("/gate/cut").then(() => response.destroy());
+      if (number === 2) return response.writeHead(502).end("<h1>Bad Gateway</h1>") && "answered";
+      if (number === 3) site.open("cut");
+    });
+    expect((await session.execute(visit("/gate/cut"))).result).toBe("done");
+    expect(keys).toEqual([expect.any(String), keys[0], keys[0]]);
+    expect(site.count("/gate/cut")).toBe(1);
+  });
+
+  test("gives up with the key, under which the answer is still to be had", async () => {
+    const { session, keys } = await behindBalancer(
+      (number, response) => {
+        if (number === 1) return void site.seen("/gate/lost").then(() => response.destroy());
+        const body = { code: "draining", message: "Going.", dispatched: "no" };
+        return response.writeHead(503).end(JSON.stringify(body)) && "answered";
+      },
+      { reconnects: 1 },
+    );
+    const error = await session.execute(visit("/gate/lost")).catch((error) => error);
+    expect(error).toMatchObject({
+      code: "draining",
+      dispatched: "unknown",
+      idempotencyKey: keys[0],
+    });
+    expect(keys).toHaveLength(2);
+
+    site.open("lost");
+    const { idempotencyKey } = error;
+    expect((await shop.execute(visit("/gate/lost"), { idempotencyKey })).result).toBe("done");
+    expect(site.count("/gate/lost")).toBe(1);
+  });
+
+  test("does not send again what the server calls final", async () => {
+    const { session, keys } = await behindBalancer(
+      (_, response) => response.writeHead(500, { "x-should-retry": "false" }).end() && "answered",
+    );
+    await expect(session.execute("return 1")).rejects.toMatchObject({
+      code: "unexpected_response",
+    });
+    expect(keys).toHaveLength(1);
+  });
+
+  test("says that nothing ran when it never connected", async () => {
+    const closed = await startSite();
+    closed.close();
+    const lonely = new Client({ url: closed.url, apiKey: KEYS.acme, reconnects: 0 });
+    await expect(lonely.execute("return 1")).rejects.toMatchObject({
+      code: "connection_failed",
+      dispatched: "no",
+    });
+  });
+
+  test("never pauses as long as the grace period", () => {
+    const longestMs = Math.max(RECONNECT_DEFAULTS.longestPauseMs, MAX_RETRY_AFTER_SEC * 1000);
+    expect(longestMs).toBeLessThan(DEFAULT_GRACE_MS);
+  });
+});
+
+describe("calls", () => {
+  test("a failure is thrown after its last attempt, unless raiseOnFailure is false", async () => {
+    const code = `await fetch("${site.url}/failing"); throw new Error("out of stock")`;
+    const error = await shop.execute(code, { retries: 2, retry_delay_ms: 0 }).catch((e) => e);
+    expect(error).toBeInstanceOf(CallError);
+    expect(error).toMatchObject({ code: "exception", dispatched: "yes" });
+    expect(error.answer.attempts).toHaveLength(3);
+    expect(site.count("/failing")).toBe(3);
+
+    const answer = await shop.execute(code, { raiseOnFailure: false });
+    expect(answer).toMatchObject({
+      success: false,
+      error: expect.stringContaining("out of stock"),
+    });
+  });
+
+  test("a refusal is a RequestError, whatever raiseOnFailure says", async () => {
+    const error = await shop.execute("1", { timout_sec: 5, raiseOnFailure: false }).catch((e) => e);
+    expect(error).toBeInstanceOf(RequestError);
+    expect(error).toMatchObject({ status: 400, message: expect.stringContaining("timout_sec") });
+  });
+
+  test("a signal cancels a running call and a queued one before it rejects", async () => {
+    const [first, second] = [new AbortController(), new AbortController()];
+    const stateOf = async (idempotency_key) =>
+      (await client.calls.list({ idempotency_key })).items[0];
+    const running = shop.execute(visit("/never"), { signal: first.signal, idempotencyKey: "a" });
+    await site.seen("/never");
+    const queued = shop.execute(visit("/queued"), { signal: second.signal, idempotencyKey: "b" });
+    await expect.poll(() => stateOf("b")).toMatchObject({ state: "queued" });
+
+    second.abort(new Error("second"));
+    await expect(queued).rejects.toThrow("second");
+    expect(await stateOf("b")).toMatchObject({ state: "released" });
+    first.abort(new Error("first"));
+    await expect(running).rejects.toThrow("first");
+    expect(await stateOf("a")).toMatchObject({ state: "settled", error_code: "cancelled" });
+    await shop.execute("return 1");
+    expect(site.count("/queued")).toBe(0);
+  });
+
+  test("a function works as tsx compiles it, with its inner functions wrapped", async () => {
+    const source =
+      "export default ({ args }) => { const twice = (n) => 2 * n; return twice(args) }";
+    const { code } = transformSync(source, { keepNames: true });
+    const compiled = await import(`data:text/javascript,${encodeURIComponent(code)}`);
+    expect(String(compiled.default)).toContain("__name(");
+    expect((await shop.execute(compiled.default, { args: 21 })).result).toBe(42);
+  });
+
+  test("a name of dots never reaches another route", async () => {
+    expect(() => client.session("..")).toThrow(RequestError);
+    await expect(shop.files.delete("..")).rejects.toMatchObject({ code: "file_name_invalid" });
+    await shop.files.upload("50% #1?.txt", "kept");
+    expect(Buffer.from(await shop.files.download("50% #1?.txt")).toString()).toBe("kept");
+  });
+
+  test("lists come a page at a time", async () => {
+    const tags = { team: "a&b" };
+    await Promise.all([client.sessions.create({ tags }), client.sessions.create({ tags })]);
+    const first = await client.sessions.list({ tags, limit: 1 });
+    const second = await client.sessions.list({ tags, limit: 1, offset: first.next_offset });
+    expect(second).toEqual({ items: [expect.objectContaining({ tags })] });
+    expect(second.items[0].session_id).not.toBe(first.items[0].session_id);
+  });
+});
+
+describe("the package", () => {
+  const runExamples = (page) => {
+    project.write(
+      "manual.mjs",
+      transformSync(examplesOf(page, "ts", site.url), { loader: "ts" }).code,
+    );
+    return project.run(process.execPath, ["manual.mjs"]);
+  };
+
+  test("runs the examples of docs/client.md", async () => {
+    const { stdout, ...ending } = await runExamples("docs/client.md");
+    expect(ending).toEqual({ code: 0, stderr: "" });
+    expect(stdout).toMatch(
+      /^Home\nA7 saved\nexception 1\ntrue\npage.png \d+\n\[ 'awake' \]\n42\n$/,
+    );
+  });
+
+  test("runs the example of docs/kernel.md", async () => {
+    expect(await runExamples("docs/kernel.md")).toEqual({
+      code: 0,
+      stdout: "true Home\n",
+      stderr: "",
+    });
+  });
+
+  test("loads no server code and no zod", async () => {
+    const hook = `export async function resolve(name, context, next) {
+      if (/^(zod|fastify|ioredis|bullmq|playwright-core)$/.test(name)) throw new Error(name + " was loaded");
+      return next(name, context);
+    }`;
+    project.write("hook.mjs", hook);
+    project.write(
+      "guard.mjs",
+      `(await import("node:module")).register("./hook.mjs", import.meta.url)`,
+    );
+    project.write(
+      "use.mjs",
+      `const { Onetake } = await import("onetake"); await new Onetake().sessions.list()`,
+    );
+    const env = { NODE_OPTIONS: "--import ./guard.mjs" };
+    expect(await project.run(process.execPath, ["use.mjs"], { env })).toMatchObject({ code: 0 });
+    expect(await project.onetake(["sessions"], { env })).toMatchObject({ code: 0 });
+    expect((await project.onetake(["mcp"], { env })).stderr).toContain("was loaded");
+  });
+});
