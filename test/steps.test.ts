@@ -171,6 +171,14 @@ describe("input and reading", () => {
     expect(await evaluate("const a = 1; a + 2")).toBe(3);
     expect(await evaluate("const a = await 4; return a")).toBe(4);
     expect(await evaluate("undefined")).toBeNull();
+    expect(await evaluate("[new Map([[1, new Set([2])]])]")).toEqual([[[1, [2]]]]);
+  });
+
+  test("frames that never load, SVG and a strict policy do not hinder reading", async () => {
+    await data("goto", { url: `${site.url}/awkward`, wait_until: "domcontentloaded" });
+    expect(await snapshot()).toContain("Chart");
+    expect(await data("get", { what: "text", selector: "#caption" })).toBe("Chart");
+    expect(await evaluate("document.title")).toBe("Awkward");
   });
 
   test.each([

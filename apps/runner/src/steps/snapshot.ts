@@ -1,4 +1,5 @@
 import { REDACTED, type Redactor, redactor } from "@onetake/script";
+import type { Page } from "playwright-core";
 import { inDocumentOf, issueRefs } from "./refs.ts";
 import type { Scope } from "./scope.ts";
 
@@ -78,6 +79,7 @@ export async function takeSnapshot(scope: Scope, interactive: boolean): Promise<
 async function readTree(
   scope: Scope,
 ): Promise<{ rows: Row[]; documents: Map<Row["frame"], DocumentFacts> } | undefined> {
+  await wakeUnloadedFrames(scope.page);
   const tree = await scope.page.ariaSnapshotJSON({ mode: "ai", ...scope.inTime });
   const rows = [...rowsOf(tree as AriaNode[], 0, undefined)];
   const documents = new Map<Row["frame"], DocumentFacts>();
@@ -88,6 +90,20 @@ async function readTree(
     documents.set(frame, facts);
   }
   return { rows, documents };
+}
+
+/** Playwright would wait for a lazy or slow frame, whose empty document has no script context yet. */
+async function wakeUnloadedFrames(page: Page): Promise<void> {
+  const unloaded = page.frames().filter((frame) => frame.parentFrame() && frame.url() === "");
+  await Promise.all(
+    unloaded.map(async (frame) => {
+      const owner = await frame.frameElement();
+      await owner.evaluate(
+        (iframe: HTMLIFrameElement) => void iframe.contentDocument?.defaultView?.name,
+      );
+      await owner.dispose();
+    }),
+  );
 }
 
 function* rowsOf(nodes: (AriaNode | string)[], depth: number, frame: Row["frame"]): Generator<Row> {

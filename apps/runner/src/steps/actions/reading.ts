@@ -18,7 +18,7 @@ export const reading: Actions<"snapshot" | "get" | "evaluate" | "network"> = {
       scope.read(element.evaluate(inPage, undefined, scope.inTime));
     switch (what) {
       case "text":
-        return (await element.innerText(scope.inTime)) || read(textOfField);
+        return (await element.innerText(scope.inTime).catch(unlessHtml)) || read(otherText);
       case "value":
         return element.inputValue(scope.inTime);
       case "html":
@@ -28,15 +28,24 @@ export const reading: Actions<"snapshot" | "get" | "evaluate" | "network"> = {
     }
   },
 
-  evaluate: async ({ code }, scope) =>
-    (await scope.read(scope.page.evaluate(asScript(code)))) ?? null,
+  async evaluate({ code }, scope) {
+    const value = `(0, eval)(${JSON.stringify(asScript(code))})`;
+    const listed = `(async (value) => (${withCollectionsAsLists})(await value))(${value})`;
+    return (await scope.read(scope.page.evaluate(listed))) ?? null;
+  },
 
   network: async ({ limit }, { host }) => ({
     requests: await askSupervisor(host, "latestRequests", limit),
   }),
 };
 
-function textOfField(element: Element): string {
+function unlessHtml(error: Error): undefined {
+  if (!error.message.includes("not an HTMLElement")) throw error;
+}
+
+/** Of a field, or of an SVG element: neither has an `innerText`. */
+function otherText(element: Element): string {
+  if (!(element instanceof HTMLElement)) return element.textContent;
   return element.matches("textarea, input:not([type=checkbox], [type=radio])")
     ? (element as HTMLInputElement).value
     : "";
@@ -44,6 +53,23 @@ function textOfField(element: Element): string {
 
 function attributesOf(element: Element): [string, string][] {
   return Array.from(element.attributes, ({ name, value }) => [name, value]);
+}
+
+/** Runs in the page. Playwright would hand over a Map or a Set as `{}`. */
+function withCollectionsAsLists(result: unknown): unknown {
+  const copies = new Map<unknown, object>();
+  const copyOf = (value: unknown): unknown => {
+    const isList = Array.isArray(value) || value instanceof Map || value instanceof Set;
+    if (!isList && (value as object | null)?.constructor !== Object) return value;
+    if (copies.has(value)) return copies.get(value);
+    const copy = isList ? [] : Object.create(null);
+    copies.set(value, copy);
+    for (const [key, member] of Object.entries(isList ? [...value] : (value as object))) {
+      copy[key] = copyOf(member);
+    }
+    return copy;
+  };
+  return copyOf(result);
 }
 
 /** An expression, statements whose last has the value, or a function's body: the first that parses. */
