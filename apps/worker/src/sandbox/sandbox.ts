@@ -95,9 +95,9 @@ export class Sandbox {
     this.parts.egress.useUpstream(proxy);
   }
 
-  /** One sentence for each place that was refused since the last take. */
-  takeDenials(): string[] {
-    return this.parts.egress.takeDenials();
+  /** A sentence for each place denied since the last take, and each that may explain `error`. */
+  takeDenials(error?: string): string[] {
+    return this.parts.egress.refusals.take(error);
   }
 
   /** From here to `endCall`, the sandbox dies with the lease. Calls may overlap. */

@@ -49,11 +49,10 @@ export class Gate {
     const allowed = addresses.filter((_, index) => verdicts[index] === "allowed");
     if (allowed.length > 0) return allowed;
 
-    const place = `${host.includes(":") ? `[${host}]` : host}:${port}`;
     const reason = verdicts.includes("not_listed")
       ? "it is not on the public internet. To allow it, add it to ONETAKE_EGRESS_ALLOW."
       : "link-local addresses and Onetake's own Redis are refused whatever ONETAKE_EGRESS_ALLOW says.";
-    throw new EgressDenied(`Network egress denied to ${place}: ${reason}`);
+    throw new EgressDenied(`Network egress denied to ${placeOf({ host, port })}: ${reason}`);
   }
 
   private async policyFor(port: number): Promise<Policy> {
@@ -69,6 +68,10 @@ export class Gate {
 /** Browsers take every name under `.localhost` for loopback; not every system's resolver does. */
 function resolve(host: string): Promise<LookupAddress[]> {
   return lookup(host.endsWith(".localhost") ? "localhost" : host, { all: true });
+}
+
+export function placeOf({ host, port }: Target): string {
+  return `${host.includes(":") ? `[${host}]` : host}:${port}`;
 }
 
 /** Spells a host as a browser would: `0x7F.1` is `127.0.0.1`. */

@@ -78,7 +78,7 @@ test("carries plain requests and tunnels to an allowed address, by any of its na
   for (const host of ["127.0.0.1", "localhost", "shop.localhost", "0x7f.1"]) {
     expect(await tunnelled(`${host}:${site.port}`, "/hello")).toContain("hello");
   }
-  expect(proxy.takeDenials()).toEqual([]);
+  expect(proxy.refusals.take()).toEqual([]);
 });
 
 test("another port sees nothing, and its denial is told once, without the URL", async () => {
@@ -88,22 +88,22 @@ test("another port sees nothing, and its denial is told once, without the URL", 
   denied.server.on("connection", () => connections++);
 
   await expect(plain(`http://me:secret@127.0.0.1:${denied.port}/a?b`)).rejects.toThrow("hang up");
-  expect((await tunnel(`2130706433:${denied.port}`)).statusCode).toBe(403);
+  await expect(tunnel(`2130706433:${denied.port}`)).rejects.toThrow("hang up");
 
   expect(connections).toBe(0);
-  expect(proxy.takeDenials()).toEqual([
+  expect(proxy.refusals.take()).toEqual([
     `Network egress denied to 127.0.0.1:${denied.port}: it is not on the public internet. To allow it, add it to ONETAKE_EGRESS_ALLOW.`,
   ]);
-  expect(proxy.takeDenials()).toEqual([]);
+  expect(proxy.refusals.take()).toEqual([]);
 });
 
 test("a name is judged by its address, and only so many denials are kept", async () => {
   const site = await closing(startSite());
   const { tunnel, proxy } = await startEgress([]);
   for (let n = 0; n < 30; n++) {
-    expect((await tunnel(`n${n}.localhost:${site.port}`)).statusCode).toBe(403);
+    await expect(tunnel(`n${n}.localhost:${site.port}`)).rejects.toThrow("hang up");
   }
-  expect(proxy.takeDenials()).toHaveLength(10);
+  expect(proxy.refusals.take()).toHaveLength(10);
 });
 
 test("an own service is refused from the moment that it is one", async () => {
@@ -113,8 +113,8 @@ test("an own service is refused from the moment that it is one", async () => {
   expect((await tunnel(`127.0.0.1:${site.port}`)).statusCode).toBe(200);
 
   ownServices.push({ host: "localhost", port: site.port });
-  expect((await tunnel(`127.0.0.1:${site.port}`)).statusCode).toBe(403);
-  expect(proxy.takeDenials()[0]).toContain("whatever ONETAKE_EGRESS_ALLOW says");
+  await expect(tunnel(`127.0.0.1:${site.port}`)).rejects.toThrow("hang up");
+  expect(proxy.refusals.take()[0]).toContain("whatever ONETAKE_EGRESS_ALLOW says");
 });
 
 test("a site that is down is a failed connection, never a page of the proxy's", async () => {
@@ -122,8 +122,13 @@ test("a site that is down is a failed connection, never a page of the proxy's", 
   site.close();
   const { plain, tunnel, proxy } = await startEgress([`127.0.0.1:${site.port}`]);
   await expect(plain(site.url)).rejects.toThrow("hang up");
-  expect((await tunnel(`127.0.0.1:${site.port}`)).statusCode).toBe(502);
-  expect(proxy.takeDenials()).toEqual([]);
+  await expect(tunnel(`127.0.0.1:${site.port}`)).rejects.toThrow("hang up");
+  expect(proxy.refusals.take("page.goto: net::ERR_EMPTY_RESPONSE")).toEqual([
+    `Could not connect to 127.0.0.1:${site.port}: ECONNREFUSED.`,
+  ]);
+
+  await expect(plain(site.url)).rejects.toThrow("hang up");
+  expect(proxy.refusals.take("an error that has nothing to do with it")).toEqual([]);
 });
 
 test("a request that is not one for a proxy is refused, and the next is served", async () => {
@@ -131,8 +136,8 @@ test("a request that is not one for a proxy is refused, and the next is served",
   const { plain, tunnel } = await startEgress([`127.0.0.1:${site.port}`]);
   await expect(plain("/no-host")).rejects.toThrow("hang up");
   await expect(plain("file:///x")).rejects.toThrow("hang up");
-  expect((await tunnel("no-port")).statusCode).toBe(400);
-  expect((await tunnel("1.2.3.4.5:80")).statusCode).toBe(502);
+  await expect(tunnel("no-port")).rejects.toThrow("hang up");
+  await expect(tunnel("1.2.3.4.5:80")).rejects.toThrow("hang up");
   expect(await plain(`${site.url}/next`)).toContain("next");
 });
 
@@ -172,16 +177,16 @@ describe.each([
 
   test("with a wrong password is a failure, never a direct connection", async () => {
     const { plain, tunnelled, site, place } = await through({ ...LOGIN, password: "wrong" });
-    await expect(tunnelled(place, "/")).rejects.toThrow(/CONNECT gave 5\d\d/);
+    await expect(tunnelled(place, "/")).rejects.toThrow(/CONNECT gave 597|hang up/);
     await expect(plain(`http://${place}/`)).rejects.toThrow("hang up");
     expect(site.requests).toEqual([]);
   });
 
   test("has its own address checked", async () => {
     const { tunnel, proxy, upstream, place } = await through(LOGIN, { allowed: false });
-    expect((await tunnel(place)).statusCode).toBe(403);
+    await expect(tunnel(place)).rejects.toThrow("hang up");
     expect(upstream.asked).toEqual([]);
-    expect(proxy.takeDenials()[0]).toContain(`denied to 127.0.0.1:${upstream.port}`);
+    expect(proxy.refusals.take()[0]).toContain(`denied to 127.0.0.1:${upstream.port}`);
   });
 });
 
@@ -190,6 +195,6 @@ test("an HTTPS upstream with an untrusted certificate is not given the password"
   const upstream = await closing(startHttpProxy(LOGIN, selfSignedCertificate()));
   const { tunnel, proxy } = await startEgress([`127.0.0.1:${upstream.port}`]);
   proxy.useUpstream({ server: upstream.url, ...LOGIN });
-  expect((await tunnel(`127.0.0.1:${site.port}`)).statusCode).toBe(502);
+  await expect(tunnel(`127.0.0.1:${site.port}`)).rejects.toThrow("hang up");
   expect(upstream.asked).toEqual([]);
 });

@@ -6,23 +6,20 @@ import { pipeline } from "node:stream";
 import {
   type PrepareRequestFunctionOpts,
   type PrepareRequestFunctionResult,
-  RequestError,
   Server,
 } from "proxy-chain";
-import { canonicalHost, EgressDenied, type Gate } from "./gate.ts";
+import { canonicalHost, type Gate } from "./gate.ts";
+import { Refusals } from "./refusals.ts";
 import { openRoute, type Route, type Upstream } from "./route.ts";
 
 const MAX_CONNECTIONS = 512;
-const MAX_DENIALS = 10;
-const MAX_DENIAL_CHARS = 500;
 /** As much as Chromium itself takes. Node's own limit is less than some sites' cookies. */
 const MAX_HEADER_BYTES = 256 * 1024;
 
 class UnixSocketProxy extends Server {
-  /** Any answer to a plain request would pass for the site's own page, and `goto` would succeed. */
-  override failRequest(request: IncomingMessage, error: Error): void {
-    if (request.method === "CONNECT") super.failRequest(request, error);
-    else request.socket.destroy();
+  /** Any answer would pass for the site's own, and `goto` or `page.request` would succeed. */
+  override failRequest(request: IncomingMessage): void {
+    request.socket.destroy();
   }
 
   /** proxy-chain drops a connection with no remote address, which a Unix socket never has. */
@@ -37,13 +34,13 @@ class UnixSocketProxy extends Server {
  * ready, so none can pass the gate or outlive the sandbox.
  */
 export class EgressProxy {
+  readonly refusals = new Refusals();
   private readonly gate: Gate;
   private readonly proxy = new UnixSocketProxy({
     authRealm: "Onetake",
     prepareRequestFunction: (request) => this.prepare(request),
   });
   private readonly routes = new Set<AbortController>();
-  private readonly denials = new Set<string>();
   private upstream: Upstream | undefined;
 
   constructor(gate: Gate) {
@@ -69,12 +66,6 @@ export class EgressProxy {
     this.cutConnections();
   }
 
-  takeDenials(): string[] {
-    const denials = [...this.denials];
-    this.denials.clear();
-    return denials;
-  }
-
   close(): void {
     this.proxy.server.close();
     this.cutConnections();
@@ -86,7 +77,7 @@ export class EgressProxy {
   }
 
   private async prepare(asked: PrepareRequestFunctionOpts): Promise<PrepareRequestFunctionResult> {
-    const { socket, proxyUrl } = await this.open(asked).catch((error) => this.refuse(error));
+    const { socket, proxyUrl } = await this.open(asked);
     if (asked.isHttp || proxyUrl) {
       const httpAgent = Object.assign(new Agent(), { createConnection: () => socket });
       return { httpAgent, upstreamProxyUrl: proxyUrl };
@@ -98,6 +89,7 @@ export class EgressProxy {
   private async open({ request, hostname, port }: PrepareRequestFunctionOpts): Promise<Route> {
     // Pipelined requests open several routes from one connection.
     if (this.routes.size >= MAX_CONNECTIONS) throw new Error("Too many connections");
+    const target = { host: canonicalHost(hostname), port };
     const route = new AbortController();
     const end = (): void => {
       route.abort();
@@ -107,23 +99,13 @@ export class EgressProxy {
     this.routes.add(route);
     request.socket.setMaxListeners(0).once("close", end);
     try {
-      const target = { host: canonicalHost(hostname), port };
       const opened = await openRoute(this.gate, target, this.upstream, route.signal);
       opened.socket.once("close", end);
       return opened;
     } catch (error) {
+      if (!route.signal.aborted) this.refusals.note(target, error as Error, Boolean(this.upstream));
       end();
       throw error;
     }
-  }
-
-  private refuse(error: Error): never {
-    const denied = error instanceof EgressDenied;
-    if (denied && this.denials.size < MAX_DENIALS) {
-      this.denials.add(error.message.slice(0, MAX_DENIAL_CHARS));
-    }
-    if (denied) throw new RequestError(error.message, 403);
-    const { code = "no route" } = error as NodeJS.ErrnoException;
-    throw new RequestError(`The connection failed: ${code}`, 502);
   }
 }
