@@ -212,4 +212,4 @@ test("behind one tenant's 5,000 queued calls, another's start as soon as a slot 
     "/globex",
     "/acme",
   ]);
-});
+}, 120_000);

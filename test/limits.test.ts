@@ -124,7 +124,7 @@ test("once retention has passed, Redis holds nothing of a finished call, a delet
   expect((await lost).error_code).toBe("worker_lost");
   await api.delete(`/browsers/${session}`);
 
-  const ofTheFleet = /^(clock|fleet|jobs:shared:(meta|id|events|marker|stalled-check))$/;
+  const ofTheFleet = /^(clock|fleet|last-turns|jobs:shared:(meta|id|events|marker|stalled-check))$/;
   const leftovers = async () =>
     (await redis.client.keys("*"))
       .map((key) => key.slice(PREFIX.length))

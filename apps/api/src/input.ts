@@ -17,12 +17,7 @@ export function parseJson(bytes: Buffer): unknown {
   }
 }
 
-/** `hiddenRoot` is a level of the schema that is not in the request as its sender wrote it. */
-export function parse<Schema extends z.ZodType>(
-  schema: Schema,
-  input: unknown,
-  hiddenRoot?: string,
-): z.output<Schema> {
+export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown): z.output<Schema> {
   const parsed = schema.safeParse(input, { reportInput: true });
   if (parsed.success) return parsed.data;
 
@@ -30,7 +25,7 @@ export function parse<Schema extends z.ZodType>(
     .flatMap(explain)
     .slice(0, MAX_ISSUES)
     .map(({ path, problem, unsupported }) => ({
-      field: (path[0] === hiddenRoot ? path.slice(1) : path).join(".").slice(0, MAX_FIELD_CHARS),
+      field: path.join(".").slice(0, MAX_FIELD_CHARS),
       problem,
       unsupported,
     }));

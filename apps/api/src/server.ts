@@ -1,6 +1,6 @@
 import { Refusal } from "@onetake/contract";
 import { StoreUnavailable } from "@onetake/store";
-import Fastify, { type FastifyBaseLogger, type FastifyInstance } from "fastify";
+import Fastify, { type FastifyBaseLogger, type FastifyInstance, LogController } from "fastify";
 import { type ApiKey, Keyring } from "./auth.ts";
 import type { ApiContext } from "./context.ts";
 import { sendError } from "./errors.ts";
@@ -34,7 +34,7 @@ export function buildServer(
   const app = Fastify({
     loggerInstance: log,
     childLoggerFactory: (logger) => logger,
-    disableRequestLogging: true,
+    logController: new LogController({ disableRequestLogging: true }),
     keepAliveTimeout: KEEP_ALIVE_MS,
     requestTimeout: REQUEST_TIMEOUT_MS,
     return503OnClosing: false,

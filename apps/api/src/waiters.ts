@@ -112,7 +112,7 @@ export class Waiters {
       const early = mayHaveEnded ? await this.read(tenant, callId) : undefined;
       return early && hasEnded(early)
         ? early
-        : await this.interpret(await seat.woken, tenant, callId);
+        : await this.interpret(await seat.wait(), tenant, callId);
     } finally {
       seat.dismiss();
       this.movable.delete(seat);
@@ -129,7 +129,10 @@ export class Waiters {
         const { answer, released_because } = wake.news ? parseNews(wake.news) : {};
         if (answer) return { id, state: "settled", answer };
         if (released_because) return { id, state: "released", releasedBecause: released_because };
-        return this.read(tenant, id);
+        const call = await this.read(tenant, id);
+        // Only a failover can take an end back.
+        if (!hasEnded(call)) throw new StoreUnavailable(true);
+        return call;
       }
     }
   }

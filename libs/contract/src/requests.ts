@@ -9,7 +9,7 @@ import { MAX_STEPS } from "./limits.ts";
 import { EXECUTOR_NAME } from "./names.ts";
 import { retryFields } from "./retries.ts";
 import { browserOptions } from "./sessions.ts";
-import { step } from "./steps.ts";
+import { type Step, type StepInput, step } from "./steps.ts";
 
 const MAX_QUEUE_TIMEOUT_SEC = 7 * 24 * 60 * 60;
 
@@ -47,15 +47,22 @@ export const replRequest = callFields
     error: "may be empty only with reset",
   });
 
+const [firstAction, ...otherActions] = step.options.map((action) =>
+  (action as z.ZodObject).safeExtend(callFields.shape),
+);
+
 /** One step, with the fields of a call beside its own. */
-export const actionRequest = z.preprocess((body) => {
-  if (typeof body !== "object" || body === null || Array.isArray(body)) return body;
-  const { timeout_sec, queue_timeout_sec, if_generation, defer, ...step } = body as CallFields;
-  return { timeout_sec, queue_timeout_sec, if_generation, defer, step };
-}, callFields.extend({ step }));
+export const actionRequest = z.discriminatedUnion("action", [
+  firstAction as z.ZodObject,
+  ...otherActions,
+]) as unknown as z.ZodType<Step & CallFields, StepInput & z.input<typeof callFields>>;
 
 export const batchRequest = callFields.extend({
-  steps: z.array(z.unknown()).min(1).max(MAX_STEPS).pipe(z.array(step)),
+  // Cut first, so that a million steps are refused without each being looked at.
+  steps: z.preprocess(
+    (steps: StepInput[]) => (Array.isArray(steps) ? steps.slice(0, MAX_STEPS + 1) : steps),
+    z.array(step).min(1).max(MAX_STEPS),
+  ),
   timeout_sec: compositeTimeoutSec.default(DEFAULT_TIMEOUT_SEC),
 });
 export const throwawayBatchRequest = batchRequest.omit({ if_generation: true }).extend(throwaway);

@@ -18,7 +18,8 @@ export type Wake =
   { reason: "ended"; news?: Buffer } | { reason: "unreachable" } | { reason: "dismissed" };
 
 export interface Seat {
-  readonly woken: Promise<Wake>;
+  /** Until this is called the seat only listens, as its call may not exist yet. */
+  wait(): Promise<Wake>;
   dismiss(): void;
 }
 
@@ -31,6 +32,7 @@ export interface WaitingRoomOptions {
 }
 
 interface Occupant extends Waiter {
+  isWaiting: boolean;
   wake(wake: Wake): void;
 }
 
@@ -55,6 +57,7 @@ export class WaitingRoom {
     const occupants = this.byCall.get(waiter.callId) ?? new Set();
     const occupant: Occupant = {
       ...waiter,
+      isWaiting: false,
       wake: (wake) => {
         if (!occupants.delete(occupant)) return;
         if (occupants.size === 0) this.byCall.delete(waiter.callId);
@@ -62,7 +65,13 @@ export class WaitingRoom {
       },
     };
     this.byCall.set(waiter.callId, occupants.add(occupant));
-    return { woken: promise, dismiss: () => occupant.wake({ reason: "dismissed" }) };
+    return {
+      wait: () => {
+        occupant.isWaiting = true;
+        return promise;
+      },
+      dismiss: () => occupant.wake({ reason: "dismissed" }),
+    };
   }
 
   /** Takes a message from `WAKE_CHANNEL`. */
@@ -92,7 +101,9 @@ export class WaitingRoom {
       // Renewing a caller who left while an earlier batch was out would put off its grace period.
       const batch = all
         .slice(first, first + REFRESH_BATCH)
-        .filter((occupant) => this.byCall.get(occupant.callId)?.has(occupant));
+        .filter(
+          (occupant) => occupant.isWaiting && this.byCall.get(occupant.callId)?.has(occupant),
+        );
       for (const callId of await this.options.refresh(batch))
         this.wakeAll(callId, { reason: "ended" });
     }

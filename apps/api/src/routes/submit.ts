@@ -59,7 +59,7 @@ export function submitRoutes(app: FastifyInstance, context: ApiContext): void {
         const bytes = CONTENT_FIELDS.reduce((sum, field) => sum + contentBytes(sent[field]), 0);
         if (bytes > limits.codeBytes) throw overLimit("too_large", "codeBytes", limits);
 
-        const parsed = parse(docs.body, request.body, "step");
+        const parsed = parse(docs.body, request.body);
         const {
           task,
           body = parsed as Submission["body"],
@@ -141,7 +141,7 @@ export function submitRoutes(app: FastifyInstance, context: ApiContext): void {
   route(
     "/browsers/:session/actions",
     { summary: "Run one step", body: actionRequest, response: actionAnswer },
-    ({ step }) => ({ task: stepsTask("action", [step]) }),
+    (step) => ({ task: stepsTask("action", [step]) }),
   );
   route(
     "/browsers/:session/batch",

@@ -43,7 +43,7 @@ export function addServerCommands(program: Command): void {
       return [name, option.attributeName()] as const;
     });
     command.action(async (values: Record<string, string | undefined>) => {
-      const { Settings, BadSetting } = await import("./settings.ts");
+      const { Settings } = await import("./settings.ts");
       try {
         const { serve } = await load();
         await serve(
@@ -55,7 +55,7 @@ export function addServerCommands(program: Command): void {
       } catch (error) {
         const { name, message } = error as Error;
         process.stderr.write(`onetake: ${message}\n`);
-        process.exit(error instanceof BadSetting || name === "UnsuitableRedis" ? 2 : 1);
+        process.exit(name === "BadSetting" || name === "UnsuitableRedis" ? 2 : 1);
       }
     });
   }

@@ -16,6 +16,8 @@ const MAX_TIMER_SEC = 2_000_000;
 
 /** The message is one line that names the setting, and never its value, which may be a secret. */
 export class BadSetting extends Error {
+  override readonly name = "BadSetting";
+
   constructor(name: string, problem: string) {
     super(`ONETAKE_${name} ${problem}`);
   }

@@ -3,6 +3,8 @@
 -- The backlog is the work that needs a slot: throwaway calls, and sessions that have a queued call
 -- but no owner. Each tenant has a line in each class. Tenants take turns, and callers who wait go first.
 local CLASSES = { "waiting", "async" }
+-- Kept apart from the lines, or a tenant could get to the front by letting its line run empty.
+local LAST_TURNS = prefix .. "last-turns"
 
 local function line_key(class, tenant)
   return tenant_key(tenant, "backlog:" .. class)
@@ -14,7 +16,7 @@ end
 
 local function join_backlog(class, tenant, id, position)
   redis.call("ZADD", line_key(class, tenant), "NX", position or now_us, id)
-  redis.call("ZADD", turns_key(class), "NX", 0, tenant)
+  redis.call("ZADD", turns_key(class), "NX", redis.call("HGET", LAST_TURNS, tenant) or 0, tenant)
 end
 
 local function leave_backlog(class, tenant, id)
@@ -36,6 +38,7 @@ local function take_turn()
       if not is_held_back(class, tenant) then
         local id = redis.call("ZRANGE", line_key(class, tenant), 0, 0)[1]
         redis.call("ZADD", turns_key(class), now_us, tenant)
+        redis.call("HSET", LAST_TURNS, tenant, now_us)
         leave_backlog(class, tenant, id)
         return id
       end
