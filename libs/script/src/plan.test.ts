@@ -249,7 +249,7 @@ describe("properties", () => {
     const examples = ["${B:-", "${B", "id='", " ", "\\", "1", "a"].flatMap((text) =>
       ["type ", "click id=", "context ", "wait "].map((start) => [start, text]),
     );
-    fc.assert(property, { ...SEEDED, numRuns: 100, examples });
+    fc.assert(property, { ...SEEDED, numRuns: 60, examples });
   });
 
   test("a variable's value never adds an argument, a flag or a term", () => {

@@ -1,7 +1,6 @@
 import { type Action, type PlannedStep, timedOut } from "@onetake/contract";
 import { Deadline } from "@onetake/deadline";
 import type { Redactor } from "@onetake/script";
-import type { Page } from "playwright-core";
 import { captures } from "./actions/captures.ts";
 import { checks } from "./actions/checks.ts";
 import { input } from "./actions/input.ts";
@@ -29,10 +28,10 @@ export class RunawayStep extends StepError {
 export async function attemptStep(
   planned: PlannedStep,
   host: StepHost,
-  page: Page,
   redact: Redactor,
 ): Promise<unknown> {
   const { step } = planned;
+  const page = await host.page();
   const isPause = step.action === "wait" && step.ms !== undefined;
   const deadline = isPause ? host.deadline : host.deadline.child(step.timeout_ms, planned.name);
   const scope = new Scope(host, page, deadline, redact);

@@ -8,7 +8,6 @@ import {
 import { Deadline, DeadlineExceeded, retry } from "@onetake/deadline";
 import { type Redactor, redactor } from "@onetake/script";
 import type { Report } from "@onetake/wire";
-import type { Page } from "playwright-core";
 import { CallFailure } from "../executor/call-failure.ts";
 import { serialize } from "../executor/serialize.ts";
 import { attemptStep, callTimeout, RunawayStep } from "./attempt.ts";
@@ -36,8 +35,6 @@ class StepRun {
   private readonly host: StepHost;
   private readonly redact: Redactor;
   private spareBytes: number;
-  /** A read changes no tab, so the step after it need not ask which is active. */
-  private justRead: Page | undefined;
   /** Of the step that is under way. */
   private attempts: Attempt[] = [];
   private earlierErrors: StepError[] = [];
@@ -89,16 +86,8 @@ class StepRun {
           if (failure?.kind.retried) host.attemptFailed(attempt);
         },
       },
-      () => this.attempt(planned),
+      () => attemptStep(planned, host, this.redact),
     );
-  }
-
-  private async attempt(planned: PlannedStep): Promise<unknown> {
-    const page = this.justRead?.isClosed() === false ? this.justRead : await this.host.page();
-    this.justRead = undefined;
-    const data = await attemptStep(planned, this.host, page, this.redact);
-    if (planned.step.action === "get" || planned.step.action === "is") this.justRead = page;
-    return data;
   }
 
   private async refuseCapture({ step: { action } }: PlannedStep): Promise<void> {
