@@ -126,6 +126,16 @@ describe("calls", () => {
     expect(error).toMatchObject({ status: 400, message: expect.stringContaining("timout_sec") });
   });
 
+  test("a deferred call is submitted, and runs once it is started", async () => {
+    const code = visit("/deferred");
+    await expect(shop.execute(code, { defer: true })).rejects.toThrow("cannot be deferred");
+    const { call_id } = await shop.submit("execute", { code, defer: true });
+    expect((await client.calls.get(call_id)).state).toBe("deferred");
+    await client.calls.start(call_id);
+    expect((await client.calls.wait(call_id)).response.result).toBe("done");
+    expect(site.count("/deferred")).toBe(1);
+  });
+
   test("a signal cancels a running call and a queued one before it rejects", async () => {
     const [first, second] = [new AbortController(), new AbortController()];
     const stateOf = async (idempotency_key) =>
@@ -191,7 +201,7 @@ describe("the package", () => {
   test("runs the example of docs/kernel.md", async () => {
     expect(await runExamples("docs/kernel.md")).toEqual({
       code: 0,
-      stdout: "true Home\n",
+      stdout: "true Home\n300\n",
       stderr: "",
     });
   });

@@ -22,7 +22,7 @@ import {
 } from "@onetake/contract";
 import type { input } from "zod";
 import { type Code, codeText } from "./code.ts";
-import { CallError } from "./errors.ts";
+import { CallError, RequestError } from "./errors.ts";
 import { callPath } from "./paths.ts";
 import { newIdempotencyKey, type Transport } from "./transport.ts";
 
@@ -121,6 +121,10 @@ export abstract class Caller<Requests extends Record<keyof ThrowawayRequests, ob
       raiseOnFailure = true,
       ...json
     } = request as CallOptions & input<typeof callFields>;
+    if (json.defer) {
+      const message = "defer: a call that is waited for cannot be deferred";
+      throw new RequestError({ code: "invalid_request", message, dispatched: "no" });
+    }
     signal?.throwIfAborted();
     const path = this.pathOf(kind);
     const waitMs = longestWaitSec(kind, json) * 1000;

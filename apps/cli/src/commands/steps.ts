@@ -67,15 +67,14 @@ async function batch(file: string, flags: CallFlags): Promise<void> {
   const { steps, ...request } = (isObject(json) ? json : { steps: json }) as {
     steps: StepInput[];
     timeout_sec?: number;
+    idempotencyKey?: string;
   };
   if (!Array.isArray(steps)) {
     throw new UsageError(`${file} must hold an array of steps, or {"steps": […]}.`);
   }
-  const timeout_sec = flags.timeout ?? request.timeout_sec;
-  await makeCall(flags, (client, options) =>
-    onBrowser(client, flags.session, (browser) =>
-      browser.batch(steps, { ...request, ...options, timeout_sec }),
-    ),
+  const { key = request.idempotencyKey, timeout = request.timeout_sec } = flags;
+  await makeCall({ ...flags, key, timeout }, (client, options) =>
+    onBrowser(client, flags.session, (browser) => browser.batch(steps, { ...request, ...options })),
   );
 }
 

@@ -6,6 +6,8 @@ export interface Part {
   text: string;
 }
 
+const MAX_INLINE_CHARS = 100;
+
 const AFTERMATH: Record<Dispatched, string> = {
   no: "Nothing ran.",
   yes: "What it did before the failure stays done.",
@@ -51,7 +53,7 @@ export function failureText(answer: Answer): string {
     : "The call";
   return [
     `${subject} failed with ${answer.error_code}: ${answer.error}`,
-    answer.hint ?? divergence?.hint,
+    answer.hint,
     (!step || step.dispatched === "unknown") && AFTERMATH[dispatched],
   ]
     .filter(Boolean)
@@ -61,7 +63,10 @@ export function failureText(answer: Answer): string {
 function stepText({ step, action, data, duration_ms }: StepResult): string {
   const line = `✓ ${step} ${action} (${Math.round(duration_ms)} ms)`;
   if (data === undefined || data === null) return line;
-  return `${line}\n${valueText(readable(data)).replace(/^/gm, "    ")}`;
+  const shown = readable(data);
+  const brief = shown === data && JSON.stringify(data);
+  if (brief && brief.length <= MAX_INLINE_CHARS) return `${line} ${brief}`;
+  return `${line}\n${valueText(shown).replace(/^/gm, "    ")}`;
 }
 
 /** A snapshot is a tree in text, which JSON would put on one line. */

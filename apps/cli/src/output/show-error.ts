@@ -23,7 +23,7 @@ export function exitCodeOf(error: unknown): number {
   const misused =
     error instanceof UsageError ||
     (error as Error).name === "BadSetting" ||
-    (error instanceof RequestError && (error.status === 400 || error.code.endsWith("_invalid")));
+    (error instanceof RequestError && (error.status === 400 || error.code.includes("invalid")));
   return misused ? 2 : 1;
 }
 
