@@ -89,7 +89,7 @@ export async function bubblewrapEnclosure(config: EnclosureConfig): Promise<Encl
   const stdio = withoutInheritedDescriptors([...SUPERVISOR_STDIO, "pipe"]);
   const chromiumSandbox = whyNoInnerSandbox === undefined;
 
-  return (_folder, socketOutside) => ({
+  return (folder, socketOutside) => ({
     hasNamespace: true,
     program: bwrap,
     args: [
@@ -97,7 +97,7 @@ export async function bubblewrapEnclosure(config: EnclosureConfig): Promise<Encl
       ...["--remount-ro", "/dev", "--remount-ro", "/", "--chdir", workDir],
       ...["--info-fd", `${INFO_FD}`, "--", ...command],
     ],
-    options: { env: ENVIRONMENT, cwd: "/", stdio },
+    options: { env: ENVIRONMENT, cwd: folder, stdio },
     boot: { chromium, chromiumSandbox, ffmpeg, workDir, scratchDir, egressSocket, limits },
   });
 }

@@ -4,6 +4,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { removeShortPath, tryLockFolder } from "@onetake/process";
 import { foldersIn, sandboxesFolder } from "./folders.ts";
+import { killUnnoted } from "./namespace-processes.ts";
 import { processesOf } from "./processes.ts";
 
 export interface ClaimedFolder {
@@ -42,7 +43,7 @@ export async function removeWorker(folder: string): Promise<void> {
 }
 
 export async function removeSandbox(folder: string): Promise<void> {
-  await processesOf(folder)?.kill();
+  await (processesOf(folder)?.kill() ?? killUnnoted(folder));
   await removeFolder(folder);
 }
 

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, readlinkSync, statfsSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, readlinkSync, statfsSync, statSync } from "node:fs";
 import { sleep } from "@onetake/deadline";
 import { signalIfAlive } from "@onetake/process";
 import { INSIDE } from "./filesystem.ts";
@@ -37,9 +37,7 @@ export class NamespaceProcesses implements Processes {
     // Until bubblewrap has built the walls, the root is not yet the sandbox's own.
     if (!this.alive || !existsSync(root + INSIDE.egressSocket)) return false;
     const fileBytes = sum(IN_MEMORY_FOLDERS.map((folder) => usedBytes(root + folder)));
-    const members = readdirSync(`${root}/proc`)
-      .filter((name) => /^\d+$/.test(name))
-      .map((pid) => `${root}/proc/${pid}`);
+    const members = processIds(`${root}/proc`).map((pid) => `${root}/proc/${pid}`);
     const resident = members.map((member) => bytesIn(`${member}/status`, RESIDENT));
     if (fileBytes + sum(resident) <= limitBytes) return false;
     // Resident sizes are cheap to read, but count a shared page once for each process that has it.
@@ -52,6 +50,34 @@ export class NamespaceProcesses implements Processes {
   private get alive(): boolean {
     return identityOf(this.pid) === this.identity;
   }
+}
+
+/**
+ * For a sandbox whose worker died before it could note the processes. A bubblewrap that loses its
+ * parent in its first moments leaves a child that waits for ever, in the folder where it began.
+ */
+export async function killUnnoted(folder: string): Promise<void> {
+  const place = placeOf(folder);
+  if (process.platform !== "linux" || !place) return;
+  const beganThere = (pid: string): boolean =>
+    readOrEmpty(`/proc/${pid}/comm`) === "bwrap\n" && placeOf(`/proc/${pid}/cwd`) === place;
+  const strays = (): string[] => processIds("/proc").filter(beganThere);
+  while (strays().filter((pid) => signalIfAlive(Number(pid), "SIGKILL")).length > 0) {
+    await sleep(POLL_MS);
+  }
+}
+
+function placeOf(folder: string): string | undefined {
+  try {
+    const { dev, ino } = statSync(folder, { bigint: true });
+    return `${dev}:${ino}`;
+  } catch {
+    return undefined;
+  }
+}
+
+function processIds(proc: string): string[] {
+  return readdirSync(proc).filter((name) => /^\d+$/.test(name));
 }
 
 /** Tells a living process from any other that has its id: later, or in another boot or container. */

@@ -58,6 +58,8 @@ export class Sandbox {
     const { program, args, options, boot } = parts.launch;
     this.parts = parts;
     this.activity = new SharedNumber(activityFile(parts.folder));
+    // Claims its place on disk now, so that a full disk cannot fail a call's note.
+    this.activity.write(this.activityCount);
     this.child = new Child(program, args, options);
     this.stream = this.child.process.stdio[CHANNEL_FD] as Duplex;
     const handlers: Handlers<WorkerMethods> = {
