@@ -17,6 +17,7 @@ import { IdleSweeper } from "./idle-sweeper.ts";
 import { Leftovers } from "./leftovers.ts";
 import { Network } from "./network.ts";
 import { Output } from "./output.ts";
+import { forgetOldObjects } from "./playwright-internals.ts";
 import { Repl } from "./repl.ts";
 import type { Runtime } from "./runtime.ts";
 import { Scope } from "./scope.ts";
@@ -37,6 +38,7 @@ export class Executor {
   };
   private readonly supervisor: Supervisor;
   private readonly sweeper = new IdleSweeper();
+  private readonly workDir = process.cwd();
   private transport: Transport | undefined;
   private connected: Runtime | undefined;
   private network: Network | undefined;
@@ -87,6 +89,10 @@ export class Executor {
     const { runtime } = this;
     const deadline = new Deadline(assignment.timeoutMs, "The call");
     const page = await runtime.connection.enter(assignment.view);
+    if (task.kind !== "repl") {
+      forgetOldObjects(runtime.connection.browser);
+      if (process.cwd() !== this.workDir) process.chdir(this.workDir);
+    }
     switch (task.kind) {
       case "execute": {
         runtime.output.renewBudget();

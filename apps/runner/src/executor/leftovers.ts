@@ -47,7 +47,6 @@ export class Leftovers {
         this.remember(up, 1);
     }
     this.probes.push(
-      () => process.cwd(),
       () => [process.stdout.write, process.stderr.write].map(String),
       () => process.eventNames().map((name) => process.listenerCount(name)),
       () => Object.keys(browser ?? {}),

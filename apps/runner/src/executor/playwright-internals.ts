@@ -37,6 +37,11 @@ interface Routed {
   _onRoute(route: Route): Promise<void>;
 }
 
+interface ServerConnection {
+  _dispatchersByBucket: Map<string, Set<string>>;
+  _dispatcherByGuid: Map<string, { _dispose(reason: "gc"): void }>;
+}
+
 interface ServerContext {
   _browserContextId: string;
   fetchRequest: Record<"fetchResponses" | "fetchLog", Map<string, unknown>>;
@@ -45,6 +50,8 @@ interface ServerContext {
 /** Messages that finish what the browser is waiting on, or undo a call's own set-up. */
 const TIDYING_OBJECT = /^(route|webSocketRoute|bindingCall|dialog|localUtils)/i;
 const TIDYING_METHOD = /^(__|updateSubscription|setNetworkInterception|resolveLocatorHandler)/;
+
+const KEPT_OBJECTS = 100;
 
 const view = <T>(object: unknown): T => object as T;
 const connectionOf = (object: unknown): ClientConnection =>
@@ -170,6 +177,19 @@ export function dropHandlersAndBodies(context: BrowserContext): void {
   const { fetchRequest } = serverSide<ServerContext>(context);
   fetchRequest.fetchResponses.clear();
   fetchRequest.fetchLog.clear();
+}
+
+/** Playwright keeps 10,000 or more of each for as long as their page lives, in case code wants them. */
+export function forgetOldObjects(browser: Browser): void {
+  const connection = connectionOf(browser);
+  const server = connection.toImpl(connection) as ServerConnection;
+  for (const kind of ["Response", "Request", "JSHandle", "ElementHandle"]) {
+    const guids = server._dispatchersByBucket.get(kind) ?? new Set();
+    for (const guid of guids) {
+      if (guids.size <= KEPT_OBJECTS) break;
+      server._dispatcherByGuid.get(guid)?._dispose("gc");
+    }
+  }
 }
 
 function prototypeWith<T>(object: object, method: keyof T & string): T {
