@@ -114,6 +114,17 @@ describe("code", () => {
   });
 });
 
+test("an executor lets go of all but its latest handles and responses", async () => {
+  await run(`globalThis.kept = [await page.goto("${site.url}/"), await page.evaluateHandle("[]")];
+    page.on("response", () => {});
+    await page.evaluate(() => Promise.all(Array.from({ length: 101 }, (_, n) => fetch("/?" + n))));
+    kept.push(...(await (await page.evaluateHandle("Array(101).fill([])")).getProperties()).values());`);
+  const code = `const uses = [kept[0].body(), kept[1].jsonValue(), kept.at(-1).jsonValue()];
+    return (await Promise.allSettled(uses)).map((it) => it.reason?.message ?? it.value)`;
+  const collected = expect.stringContaining("collected");
+  expect(await resultOf(code)).toEqual([collected, collected, []]);
+});
+
 describe("retries", () => {
   const code = `const text = await (await fetch(args.urls.pop())).text();
     if (text !== "ready") throw new Error(text);

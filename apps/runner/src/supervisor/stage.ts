@@ -4,6 +4,7 @@ import type { CdpConnection } from "../browser/cdp.ts";
 import { launchChromium } from "../browser/chromium.ts";
 import { bridgeEgress } from "../browser/egress-bridge.ts";
 import { Emulation } from "../browser/emulation.ts";
+import { sweepOldDocuments } from "../browser/old-documents.ts";
 import { Tabs } from "../browser/tabs.ts";
 import { WorkFolder } from "../files/work-folder.ts";
 import type { Emit } from "../state/changes.ts";
@@ -27,6 +28,7 @@ export async function setStage(config: BootConfig, emit: Emit): Promise<Stage> {
   const tabs = new Tabs(cdp.root);
   const { userAgent } = await cdp.root.send("Browser.getVersion");
   const emulation = new Emulation(tabs, userAgent);
+  tabs.onAttach(sweepOldDocuments);
   const folder = new WorkFolder(tabs, config, emit);
   await Promise.all([tabs.start(), folder.claimDownloads()]);
   return { config, proxyUrl, cdp, tabs, emulation, folder, emit };
