@@ -74,7 +74,7 @@ export interface SavedTable {
 }
 
 const PATH_LENGTHS = { cookies: 1, tabs: 1, local: 2, session: 3, database: 3, records: 4 };
-const SHARED_BUCKETS = 128;
+const SHARED_BUCKETS = 64;
 const OWN_BUCKET_LENGTH = 8192;
 
 /** Small entries share a few buckets. A large one gets its own, so that no neighbour rewrites it. */

@@ -83,8 +83,7 @@ export class Downloads {
     if (Math.max(receivedBytes, totalBytes) > this.maxBytes) {
       this.listener.lost(name, overFileLimit(this.maxBytes));
     } else if (state === "completed") this.listener.arrived(name, join(this.folder, guid));
-    else if (state === "canceled")
-      this.listener.lost(name, "Its download failed or was cancelled.");
+    else if (state === "canceled") this.listener.lost(name, "its download failed or was cancelled");
     else return;
     this.running.delete(guid);
     download.ended.resolve();

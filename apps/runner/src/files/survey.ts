@@ -1,12 +1,12 @@
 import { isUtf8 } from "node:buffer";
 import { type BigIntStats, lstatSync, readdirSync } from "node:fs";
-import { isFileName } from "@onetake/contract";
+import { isFileName, limitSetting } from "@onetake/contract";
 
 /** Begins the name of a file that is still being put in place. */
 export const STAGING_PREFIX = ".onetake-staging-";
 const MAX_NESTED_ENTRIES = 1000;
 
-const IN_SUBFOLDER = "Only files at the top of the working folder are kept.";
+const IN_SUBFOLDER = "only files at the top of the working folder are kept";
 
 export interface Entry {
   /** Differs once the entry has been changed or replaced. */
@@ -25,7 +25,7 @@ export function stampOf({ ino, size, mtimeNs }: BigIntStats): string {
 }
 
 export function overFileLimit(maxBytes: number): string {
-  return `It is over the limit of ${maxBytes} bytes for one file (ONETAKE_MAX_FILE_BYTES).`;
+  return `it is over the limit of ${maxBytes} bytes set by ${limitSetting("fileBytes")}`;
 }
 
 /** Lists a folder, and the start of each subfolder. It follows no link. */
@@ -63,10 +63,10 @@ export function survey(folder: string, maxFileBytes: number): Survey {
 }
 
 function objectionTo(name: Buffer, stats: BigIntStats, maxFileBytes: number): string | undefined {
-  if (stats.isSymbolicLink()) return "It is a link, and links are never followed.";
-  if (!stats.isFile()) return "It is not a regular file.";
+  if (stats.isSymbolicLink()) return "it is a link, and links are never followed";
+  if (!stats.isFile()) return "it is not a regular file";
   if (!isUtf8(name) || !isFileName(`${name}`)) {
-    return "Its name has a backslash or a control character, or is not UTF-8.";
+    return "its name has a backslash or a control character, or is not UTF-8";
   }
   return stats.size > maxFileBytes ? overFileLimit(maxFileBytes) : undefined;
 }

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { CHUNK_BYTES, type DroppedFile, isFileName } from "@onetake/contract";
+import { CHUNK_BYTES, type DroppedFile, isFileName, limitSetting } from "@onetake/contract";
 import { type Deadline, Loop } from "@onetake/deadline";
 import type { BootConfig, Changes } from "@onetake/wire";
 import type { Tabs } from "../browser/tabs.ts";
@@ -75,13 +75,13 @@ export class WorkFolder {
     const changes = noChanges();
     changes.droppedFiles = this.lostDownloads.splice(0);
     for (const name of unfinished ?? []) {
-      changes.droppedFiles.push({ name, reason: "It was still downloading when the call ended." });
+      changes.droppedFiles.push({ name, reason: "it was still downloading when the call ended" });
     }
     const written = this.activity.take();
     // Subfolders are not watched.
     if (written || this.hasSubfolders) this.compare(written, changes);
     const unnamed = changes.droppedFiles.splice(MAX_DROPPED_NAMED).length;
-    if (unnamed > 0) changes.droppedFiles.push({ name: "…", reason: `And ${unnamed} more.` });
+    if (unnamed > 0) changes.droppedFiles.push({ name: "…", reason: `and ${unnamed} more` });
     if (!isEmpty(changes)) this.emit(changes);
   }
 
@@ -140,7 +140,7 @@ export class WorkFolder {
       changes.removedFiles.push(name);
     }
     const { sessionFiles } = this.config.limits;
-    const overCount = `It is past the limit of ${sessionFiles} files (ONETAKE_MAX_SESSION_FILES).`;
+    const overCount = `it is past the limit of ${sessionFiles} files set by ${limitSetting("sessionFiles")}`;
     const dropped = new Map<string, string>();
     for (const [name, { stamp, objection }] of entries) {
       const hasRoom = this.kept.has(name) || this.kept.size < sessionFiles;
@@ -175,7 +175,7 @@ export class WorkFolder {
       fs.copyFileSync(original, this.pathOf(name), COPYFILE_EXCL | COPYFILE_FICLONE);
       this.originals.set(name, original);
     } catch (error) {
-      const reason = `It could not be put in the working folder: ${(error as Error).message}`;
+      const reason = `it could not be put in the working folder: ${(error as Error).message}`;
       this.lostDownloads.push({ name: suggested, reason });
     }
   }

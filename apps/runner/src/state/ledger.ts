@@ -1,4 +1,10 @@
-import { MAX_PART_NAME_LENGTH, partName, type SavedTable, type TablePath } from "@onetake/contract";
+import {
+  limitSetting,
+  MAX_PART_NAME_LENGTH,
+  partName,
+  type SavedTable,
+  type TablePath,
+} from "@onetake/contract";
 import { type Emit, isEmpty, noChanges } from "./changes.ts";
 import { Table } from "./table.ts";
 
@@ -120,7 +126,7 @@ export class Ledger {
 }
 
 export function overLimit(maxBytes: number): string {
-  return `which takes the saved state over its limit of ${maxBytes} bytes (ONETAKE_MAX_STATE_BYTES)`;
+  return `which takes the saved state over its limit of ${maxBytes} bytes (${limitSetting("stateBytes")})`;
 }
 
 /** What a user calls the thing that a table is, or is part of. */

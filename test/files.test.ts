@@ -1,0 +1,171 @@
+import { randomBytes } from "node:crypto";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { attachment, putToSleep, succeed } from "./fixtures/saving.ts";
+import { startSite } from "./fixtures/site.ts";
+import { startStack } from "./fixtures/stack.ts";
+
+const MAX_FILE_BYTES = 2_000_000;
+const MAX_SESSION_FILES = 4;
+/** Several chunks, and a part of one. */
+const REPORT = randomBytes(1_300_000);
+const FS = 'const fs = await import("node:fs");';
+
+let site, stack, one, two, session, files;
+
+beforeAll(async () => {
+  site = await startSite({
+    "/": `<a id="link" href="/report">a</a> <a id="slow" href="/slow" download>b</a>
+      <a id="huge" href="/huge">c</a> <a id="held" href="/held">d</a>`,
+    "/report": attachment("report.bin", REPORT),
+    "/slow": attachment("slow.txt", "late", 300),
+    "/huge": attachment("huge.bin", Buffer.alloc(MAX_FILE_BYTES + 1)),
+    "/held": async (_request, response) => {
+      response.setHeader("content-disposition", "attachment; filename=held.bin");
+      response.write(REPORT);
+      await site.seen("/release");
+      response.end();
+    },
+  });
+  stack = await startStack({ apis: 2, settings: { MAX_FILE_BYTES, MAX_SESSION_FILES } });
+  [one, two] = stack.apis;
+  session = await one.session({ start_url: site.url });
+  files = `/browsers/${session}/files`;
+});
+beforeEach(() =>
+  run(`${FS} for (const name of fs.readdirSync(".")) fs.rmSync(name, { recursive: true })`),
+);
+afterAll(async () => {
+  site.close();
+  await stack.stop();
+});
+
+const run = (code) => succeed(one, session, code);
+const namesOf = (list) => list.map(({ name }) => name).sort();
+const stored = async () => namesOf((await two.get(files)).body);
+const holdsReport = async (url) => (await two.get(url)).bytes.equals(REPORT);
+
+describe("the working folder", () => {
+  test("holds an upload, awake or after a wake, and does not call it a change", async () => {
+    await two.put(`${files}/${encodeURIComponent("ü 1.bin")}`, REPORT);
+    const read = `${FS} return fs.readdirSync(".").map((name) => [name, fs.readFileSync(name, "base64")])`;
+    const expected = { result: [["ü 1.bin", REPORT.toString("base64")]], durability: "none" };
+    expect(await run(read)).toMatchObject(expected);
+    await putToSleep(one, session);
+    expect(await run(read)).toMatchObject(expected);
+
+    await two.delete(`${files}/${encodeURIComponent("ü 1.bin")}`);
+    expect(await run(read)).toMatchObject({ result: [], durability: "none" });
+  });
+
+  test("gives back what code writes, changes, renames and deletes", async () => {
+    const written = await run(
+      `${FS} fs.writeFileSync("a.html", "1"); fs.writeFileSync("empty", "")`,
+    );
+    expect(written.durability).toBe("saved");
+    expect(namesOf(written.files)).toEqual(["a.html", "empty"]);
+
+    const changed = await run(`${FS} fs.writeFileSync("a.html", "2")`);
+    expect(changed.files).toMatchObject([{ name: "a.html", size: 1 }]);
+    const served = await two.get(changed.files[0].url);
+    expect(served.text).toBe("2");
+    expect(served.headers.get("content-disposition")).toMatch(/^attachment/);
+    expect((await two.as("globex").get(changed.files[0].url)).status).toBe(404);
+
+    expect((await run(`${FS} fs.readFileSync("a.html")`)).durability).toBe("none");
+    await run(`${FS} fs.renameSync("a.html", "b.html"); fs.rmSync("empty")`);
+    expect(await stored()).toEqual(["b.html"]);
+  });
+
+  test("names, once, each thing that it cannot keep, and follows no link", async () => {
+    const outside = mkdtempSync(join(tmpdir(), "onetake-outside-"));
+    writeFileSync(join(outside, "secret"), "secret");
+    const answer = await run(`${FS}
+      fs.symlinkSync(${JSON.stringify(join(outside, "secret"))}, "link");
+      fs.symlinkSync(${JSON.stringify(outside)}, "folder-link");
+      fs.mkdirSync("out"); fs.writeFileSync("out/deep.txt", "x");
+      fs.writeFileSync("a\\nb", "x");
+      fs.writeFileSync("big", Buffer.alloc(${MAX_FILE_BYTES + 1}));
+      fs.writeFileSync("fits", Buffer.alloc(${MAX_FILE_BYTES}));
+      (await import("node:net")).createServer().listen("socket").unref()`);
+    const reasons = Object.fromEntries(answer.files_dropped.map((it) => [it.name, it.reason]));
+    expect(reasons).toEqual({
+      link: expect.stringContaining("link"),
+      "folder-link": expect.stringContaining("link"),
+      "out/deep.txt": expect.stringContaining("top of the working folder"),
+      "a\nb": expect.stringContaining("name"),
+      big: expect.stringContaining("ONETAKE_MAX_FILE_BYTES"),
+      socket: expect.stringContaining("regular file"),
+    });
+    expect(answer.durability).toBe("unsaved");
+    expect(await stored()).toEqual(["fits"]);
+    expect((await two.get(`${files}/link`)).status).toBe(404);
+    expect((await run("return 1")).durability).toBe("none");
+
+    const later = await run(`${FS} fs.writeFileSync("out/later.txt", "x")`);
+    expect(namesOf(later.files_dropped)).toEqual(["out/later.txt"]);
+    await two.put(`${files}/link`, "upload");
+    expect((await run(`${FS} return fs.lstatSync("link").isFile()`)).result).toBe(true);
+    rmSync(outside, { recursive: true });
+  });
+
+  test("keeps a file past the count once there is room for it", async () => {
+    const answer = await run(`${FS} for (const name of "abcde") fs.writeFileSync(name, name)`);
+    expect(answer.files).toHaveLength(MAX_SESSION_FILES);
+    expect(answer.files_dropped).toEqual([
+      { name: "e", reason: expect.stringContaining("ONETAKE_MAX_SESSION_FILES") },
+    ]);
+    await run(`${FS} fs.rmSync("a")`);
+    expect(await stored()).toEqual([..."bcde"]);
+  });
+
+  test.each(["..%2Fx", "a%2Fb", "a%5Cb", "a%00b"])("refuses the name %s", async (name) => {
+    const refused = await one.put(`${files}/${name}`, "x");
+    expect([refused.status, refused.body.code]).toEqual([400, "file_name_invalid"]);
+  });
+});
+
+describe("a download", () => {
+  const begin = (id) =>
+    `const [download] = await Promise.all([page.waitForEvent("download"), page.click("#${id}")]);`;
+
+  test("is in the answer of the call that clicked, under a name that overwrites nothing", async () => {
+    expect(namesOf((await run('await page.click("#slow")')).files)).toEqual(["slow.txt"]);
+    await run(begin("link"));
+    const second = await run(begin("link"));
+    expect(second.files).toMatchObject([{ name: "report (1).bin", size: REPORT.length }]);
+    expect(await holdsReport(second.files[0].url)).toBe(true);
+  });
+
+  test("can still be used through Playwright", async () => {
+    const answer = await run(`${FS} ${begin("link")}
+      await download.saveAs("copy.bin");
+      return fs.statSync(await download.path()).size`);
+    expect(answer.result).toBe(REPORT.length);
+    expect(namesOf(answer.files)).toEqual(["copy.bin", "report.bin"]);
+  });
+
+  test("outlives the executor that began it", async () => {
+    const crashed = await one.run(session, `${begin("held")} process.exit()`);
+    expect(crashed.error_code).toBe("executor_crashed");
+    await fetch(`${site.url}/release`);
+    await expect.poll(() => holdsReport(`${files}/held.bin`)).toBe(true);
+  });
+
+  test("over the limit is named as dropped", async () => {
+    expect((await run(begin("huge"))).files_dropped).toEqual([
+      { name: "huge.bin", reason: expect.stringContaining("ONETAKE_MAX_FILE_BYTES") },
+    ]);
+  });
+
+  test("of a throwaway call is kept with its answer", async () => {
+    const code = `await page.goto("${site.url}"); ${begin("link")}`;
+    for (let call = 0; call < 2; call++) {
+      const answer = await one.call("/execute", { code });
+      expect(namesOf(answer.files)).toEqual(["report.bin"]);
+      expect(await holdsReport(answer.files[0].url)).toBe(true);
+    }
+  });
+});
