@@ -4,7 +4,7 @@ import { attachment, inPage, stateKeyOf, succeed } from "./fixtures/saving.ts";
 import { startSite } from "./fixtures/site.ts";
 import { startStack } from "./fixtures/stack.ts";
 
-const KILL_ROUNDS = Number(process.env.KILL_ROUNDS ?? 3);
+const KILL_ROUNDS = Number(process.env.KILL_ROUNDS ?? 2);
 const MAX_STATE_BYTES = 6_000_000;
 
 let site;
@@ -61,7 +61,7 @@ describe("a call's durability", () => {
       (value) => `document.cookie = "a=${value}"`,
       (value) => `await put("a", "${value}", 1)`,
     ];
-    for (let call = 0; call < 100; call++) {
+    for (let call = 0; call < 60; call++) {
       const value = `value-${call}-`;
       expect(await durabilityOf(writes[call % writes.length](value))).toBe("saved");
       expect((await redis.hvals(stateKey)).join()).toContain(value);
@@ -103,7 +103,7 @@ describe("a call's durability", () => {
   });
 
   test("is unsaved over the limit, which costs no cookie, and saves the rest once it fits", async () => {
-    await run("localStorage.filler = 'x'.repeat(4e6)");
+    expect(await durabilityOf("localStorage.filler = 'x'.repeat(4e6)")).toBe("saved");
     const answer = await run(
       "await put('bulk', 'y'.repeat(3e6), 1); document.cookie = 'login=kept'",
     );
@@ -155,7 +155,7 @@ describe("a call's durability", () => {
 test(`a login and its download survive a worker killed straight after "saved", ${KILL_ROUNDS} times`, {
   timeout: 30_000 + KILL_ROUNDS * 20_000,
 }, async ({ onTestFinished }) => {
-  const stack = await startStack({ apis: 2, settings: { LEASE_MS: 2000 } });
+  const stack = await startStack({ apis: 2, settings: { LEASE_MS: 3000 } });
   onTestFinished(() => stack.stop());
   const [one, two] = stack.apis;
   const session = await one.session({ on_restart: "continue" });

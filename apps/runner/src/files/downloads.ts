@@ -46,6 +46,10 @@ export class Downloads {
     tabs.browser.on("Browser.downloadProgress", (event) => this.onProgress(event));
   }
 
+  get anyRunning(): boolean {
+    return this.running.size > 0;
+  }
+
   /** Chromium forgets where downloads go whenever an executor that had told it goes. */
   async claim(): Promise<void> {
     await this.tabs.browser.trySend("Browser.setDownloadBehavior", {

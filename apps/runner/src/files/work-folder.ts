@@ -60,10 +60,15 @@ export class WorkFolder {
     return this.downloads.folder;
   }
 
+  get isDownloading(): boolean {
+    return this.downloads.anyRunning;
+  }
+
   claimDownloads(): Promise<void> {
     return this.downloads.claim();
   }
 
+  /** A moment, from which on a download counts as a call's own. */
   mark(): number {
     return performance.now();
   }

@@ -4,8 +4,8 @@ import type { Tab } from "../browser/target.ts";
 import { guardPartingWrites, PARTING_PREFIX } from "./in-page/items.ts";
 import { StorageFrame, storageKeyOf, WORLD_NAME } from "./storage-frame.ts";
 
-/** A page that has been silent for this long is busy, and has sent the events of all it finished. */
-const BUSY_AFTER_MS = 300;
+/** A page that has been silent for this long is taken to be stuck, and not merely slow. */
+const BUSY_AFTER_MS = 2000;
 /** A burst of writes takes longer to report than to make. */
 const MAX_BURST_MS = 5000;
 
@@ -101,18 +101,20 @@ export class TabWatch {
   /** Resolves once the events of all that the page has done so far have arrived. */
   async catchUp(): Promise<void> {
     const { session, id: frameId } = this.tab;
-    await this.probe(async () => {
+    const answer = await this.probe(async () => {
       this.world ??= await session.send("Page.createIsolatedWorld", {
         frameId,
         worldName: WORLD_NAME,
       });
       const contextId = this.world.executionContextId;
-      await session.send("Runtime.evaluate", {
+      return session.send("Runtime.evaluate", {
         expression: BARRIER,
         contextId,
         awaitPromise: true,
       });
     });
+    // A page that does not answer may be holding events back.
+    if (!answer) this.doubtAll();
   }
 
   /** A frame of that origin, if the page has one and answers. */
@@ -128,6 +130,10 @@ export class TabWatch {
     this.origins.clear();
     this.enteredOrigins.clear();
     this.listener.left(this, origins);
+  }
+
+  private doubtAll(): void {
+    for (const origin of this.enteredOrigins) this.listener.entered(this, origin);
   }
 
   private frameIdOf(origin: string): string | undefined {
@@ -149,9 +155,8 @@ export class TabWatch {
     }
     this.overdueProbes++;
     void this.tab.session.trySend("Runtime.evaluate", { expression: "0" }).then(() => {
-      if (--this.overdueProbes > 0) return;
       // What was read elsewhere in the meantime may have lacked its latest writes.
-      for (const origin of this.enteredOrigins) this.listener.entered(this, origin);
+      if (--this.overdueProbes === 0) this.doubtAll();
     });
     return undefined;
   }

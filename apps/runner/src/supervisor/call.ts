@@ -87,10 +87,11 @@ export class Call {
   }
 
   private collectFiles(mark: number, waitsForDownloads: boolean): Promise<void> {
-    const { folder } = this.stage;
-    if (folder.mark() === mark) return folder.collect();
     const deadline = waitsForDownloads ? this.deadline : new Deadline(0, "The call");
-    return folder.collect({ mark, deadline, signal: this.stopper.signal });
+    const { folder, cdp } = this.stage;
+    const collected = folder.collect({ mark, deadline, signal: this.stopper.signal });
+    // The downloads of a browser that has died never end.
+    return folder.isDownloading ? Promise.race([collected, cdp.closed]) : collected;
   }
 
   private async handOver(task: Buffer): Promise<Reply<Outcome>> {
