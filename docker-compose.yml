@@ -16,7 +16,6 @@ x-node: &node
 
 x-settings: &settings
   ONETAKE_REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/deployment.md}@redis:6379
-  ONETAKE_ADMIN_KEY: ${ONETAKE_ADMIN_KEY:?see docs/deployment.md}
 
 services:
   redis:
@@ -42,6 +41,7 @@ services:
     environment:
       <<: *settings
       ONETAKE_PORT: 7070
+      ONETAKE_ADMIN_KEY: ${ONETAKE_ADMIN_KEY:?see docs/deployment.md}
       ONETAKE_API_KEYS: ${ONETAKE_API_KEYS:?see docs/deployment.md}
     networks: [front, store]
     security_opt: [no-new-privileges:true]
