@@ -3,6 +3,7 @@ import { pathToFileURL } from "node:url";
 import type { Task } from "@onetake/contract";
 import { Deadline } from "@onetake/deadline";
 import { DONE, type Handlers, type Reply } from "@onetake/wire";
+import type { Page } from "playwright-core";
 import type {
   Assignment,
   ExecutorConfig,
@@ -33,8 +34,7 @@ export class Executor {
     },
     renew: async () => ({ value: { contextId: await this.renew() } }),
     awaitTab: (view) => this.awaitTab(view).then(() => DONE),
-    run: (assignment, task) =>
-      this.run(assignment, JSON.parse(task.toString())).finally(() => this.sweeper.postpone()),
+    run: (assignment, task) => this.run(assignment, JSON.parse(task.toString())),
   };
   private readonly supervisor: Supervisor;
   private readonly sweeper = new IdleSweeper();
@@ -86,13 +86,28 @@ export class Executor {
   }
 
   private async run(assignment: Assignment, task: Task): Promise<Reply<Outcome>> {
-    const { runtime } = this;
     const deadline = new Deadline(assignment.timeoutMs, "The call");
-    const page = await runtime.connection.enter(assignment.view);
-    if (task.kind !== "repl") {
-      forgetOldObjects(runtime.connection.browser);
-      if (process.cwd() !== this.workDir) process.chdir(this.workDir);
+    const page = await this.runtime.connection.enter(assignment.view);
+    try {
+      return await this.perform(task, page, deadline, assignment);
+    } finally {
+      if (task.kind !== "repl") this.tidy();
+      this.sweeper.postpone();
     }
+  }
+
+  private tidy(): void {
+    forgetOldObjects(this.runtime.connection.browser);
+    if (process.cwd() !== this.workDir) process.chdir(this.workDir);
+  }
+
+  private async perform(
+    task: Task,
+    page: Page,
+    deadline: Deadline,
+    assignment: Assignment,
+  ): Promise<Reply<Outcome>> {
+    const { runtime } = this;
     switch (task.kind) {
       case "execute": {
         runtime.output.renewBudget();

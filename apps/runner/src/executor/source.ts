@@ -65,6 +65,7 @@ export class Source {
         sourceMapOptions: { compiledFilename: this.name },
       }).sourceMap as SourceMapPayload,
     );
+    dropTokens();
     const entry = this.map.findEntry(line - 1, column - 1);
     return "originalLine" in entry && entry.originalLine === line - 1
       ? entry.originalColumn + column - entry.generatedColumn
@@ -79,6 +80,8 @@ export class Source {
     } catch (error) {
       const { message, loc } = error as ParseError;
       throw this.at(message, loc?.line ?? 1, loc?.column ?? 1);
+    } finally {
+      dropTokens();
     }
   }
 
@@ -106,6 +109,11 @@ export class Source {
     failure.stack = `SyntaxError: ${cause}\n    at ${this.name}:${line}:${column}`;
     return failure;
   }
+}
+
+/** Sucrase holds on to its last tokens, which take nearly a hundred times the size of their code. */
+function dropTokens(): void {
+  transform("", STRIP_TYPES);
 }
 
 interface ParseError extends Error {
