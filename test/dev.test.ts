@@ -1,12 +1,12 @@
-import { exec, execFileSync, spawn } from "node:child_process";
+import { exec, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { signalIfAlive } from "@onetake/process";
 import { expect, onTestFinished, test } from "vitest";
 import { CLI, environment } from "./fixtures/node.ts";
+import { descendantsOf, survivorsOf } from "./fixtures/process-tree.ts";
 
 /** In a process group of its own, as a terminal would start it. */
 async function startDev(dataDir, port = 0) {
@@ -29,17 +29,6 @@ async function startDev(dataDir, port = 0) {
   };
 }
 
-function descendantsOf(pid) {
-  const table = execFileSync("ps", ["-A", "-o", "pid=,ppid="], { encoding: "utf8" });
-  const rows = table
-    .trim()
-    .split("\n")
-    .map((row) => row.trim().split(/\s+/).map(Number));
-  const below = (parent) =>
-    rows.filter(([, ppid]) => ppid === parent).flatMap(([child]) => [child, ...below(child)]);
-  return below(pid);
-}
-
 const shell = async (line) => (await promisify(exec)(line)).stdout;
 
 test("dev's curl line opens a page, Ctrl-C leaves no process, and keys are there after a restart", async () => {
@@ -58,7 +47,7 @@ test("dev's curl line opens a page, Ctrl-C leaves no process, and keys are there
   const processes = descendantsOf(first.pid);
   expect(processes.length).toBeGreaterThan(3);
   expect(await first.ctrlC()).toBe(0);
-  await expect.poll(() => processes.filter((pid) => signalIfAlive(pid, 0))).toEqual([]);
+  await expect.poll(() => survivorsOf(processes)).toEqual([]);
 
   const second = await startDev(dataDir, first.port);
   expect([second.curl, await shell(keyed)]).toEqual([first.curl, answer]);
