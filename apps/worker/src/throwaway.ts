@@ -35,7 +35,6 @@ export async function runThrowaway(
     const { ending, report } = await stage.perform(start, hold);
     // Whatever the code left running must be dead before the answer says that the call is over.
     if (report.spent) await sandbox.destroy();
-    sandbox.useUpstream(undefined);
     await store.runs.settle(start.call, ending);
     isReusable = !report.spent;
   } finally {

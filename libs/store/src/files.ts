@@ -12,7 +12,8 @@ export type Folder = { tenant: string } & (
 );
 
 export type Put =
-  | { outcome: "stored"; blob: Blob }
+  /** Unless `confirmed`, a failover may forget the file. */
+  | { outcome: "stored"; blob: Blob; confirmed: boolean }
   | { outcome: "over_limit"; limit: keyof Limits }
   | { outcome: "no_folder" };
 
@@ -48,14 +49,16 @@ export class Files {
       if (error instanceof OverFileLimit) return { outcome: "over_limit", limit: "fileBytes" };
       throw error;
     }
-    const { value } = await this.shared.main.run<Put | { outcome: "not_staged" }>(putFile, {
-      folder,
-      name,
-      blob,
-    });
+    const { value, confirmed } = await this.shared
+      .connectionToConfirm()
+      .runConfirmed<Put | { outcome: "not_staged" }>(putFile, {
+        folder,
+        name,
+        blob,
+      });
     if (value.outcome === "not_staged")
       throw new Error("A file's chunks expired before it was stored");
-    return value.outcome === "stored" ? { outcome: "stored", blob } : value;
+    return value.outcome === "stored" ? { outcome: "stored", blob, confirmed } : value;
   }
 
   async list(folder: Folder): Promise<Map<string, Blob> | undefined> {
@@ -69,8 +72,10 @@ export class Files {
     return this.shared.blobs.read(blob);
   }
 
-  async remove(folder: Folder, name: string, blob: Blob): Promise<void> {
-    await this.shared.main.run(removeFile, { folder, name, blob: blob.id });
+  /** Says whether enough replicas confirmed it. */
+  async remove(folder: Folder, name: string, blob: Blob): Promise<boolean> {
+    const input = { folder, name, blob: blob.id };
+    return (await this.shared.connectionToConfirm().runConfirmed(removeFile, input)).confirmed;
   }
 }
 

@@ -1,4 +1,5 @@
 import { Loop } from "@onetake/deadline";
+import type { Log } from "./config.ts";
 import type { Connection } from "./connection.ts";
 
 const CHECK_MS = 1000;
@@ -30,17 +31,25 @@ export function whyItMayEvict({ maxmemory_policy: policy }: RedisInfo): string |
 /** What `INFO` says of the server. Managed servers forbid `CONFIG`. */
 export class Health {
   isMemoryFull = false;
-  isVerified = false;
+  private wasVerified = false;
+  private mayEvict = false;
+  private readonly log: Log;
   private readonly connection: Connection;
   private readonly loop: Loop;
 
-  constructor(connection: Connection) {
+  constructor(connection: Connection, log: Log) {
+    this.log = log;
     this.connection = connection;
     this.loop = new Loop(
       CHECK_MS,
       async () => void (await this.read("memory")),
       () => {},
     );
+  }
+
+  /** A server can be reconfigured, or replaced by a failover, so this may turn false again. */
+  get isVerified(): boolean {
+    return this.wasVerified && !this.mayEvict;
   }
 
   get isReady(): boolean {
@@ -63,7 +72,7 @@ export class Health {
     const info = await this.read("default");
     const fault = whyTooOld(info) ?? whyItMayEvict(info);
     if (fault) throw new UnsuitableRedis(fault);
-    this.isVerified = true;
+    this.wasVerified = true;
   }
 
   close(): void {
@@ -74,6 +83,9 @@ export class Health {
     const info = parseInfo(await this.connection.send((redis) => redis.info(section)));
     const maxBytes = Number(info.maxmemory);
     this.isMemoryFull = maxBytes > 0 && Number(info.used_memory) > maxBytes * MEMORY_WATERMARK;
+    const eviction = whyItMayEvict(info);
+    if (eviction && this.isVerified) this.log.error({}, eviction);
+    this.mayEvict = eviction !== undefined;
     return info;
   }
 }

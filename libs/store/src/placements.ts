@@ -1,4 +1,3 @@
-import type { Connection } from "./connection.ts";
 import { blobsByName } from "./files.ts";
 import giveUpSession from "./lua/give-up-session.lua";
 import readRevision from "./lua/read-revision.lua";
@@ -82,17 +81,11 @@ export class Placements {
       else removed.push(name);
       bytes += part?.length ?? 0;
     }
-    const { value, confirmed } = await this.connectionForState(bytes).runConfirmed<{
+    const { value, confirmed } = await this.shared.connectionToConfirm(bytes).runConfirmed<{
       outcome: string;
     }>(saveState, { session: id, epoch, number, removed: removed.length }, [...removed, ...parts]);
     if (value.outcome === "saved" && !confirmed)
       throw new Error("Too few replicas confirmed the state");
     return value.outcome === "saved";
-  }
-
-  private connectionForState(bytes: number): Connection {
-    return this.shared.config.redis.replicas > 0
-      ? this.shared.bulk
-      : this.shared.connectionFor(bytes);
   }
 }

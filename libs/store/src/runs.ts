@@ -1,4 +1,5 @@
 import { cutShort, type RefusalCode, type Task } from "@onetake/contract";
+import { Deadline } from "@onetake/deadline";
 import { type CompletedStep, composeAnswer, type Ending } from "./answer.ts";
 import type { Connection } from "./connection.ts";
 import giveBack from "./lua/give-back.lua";
@@ -38,8 +39,10 @@ export interface Aftermath {
   captureMs?: number;
 }
 
-export type Settlement =
-  { outcome: "settled"; next?: string } | { outcome: "fenced"; next?: undefined };
+export interface Settlement {
+  outcome: "settled" | "fenced";
+  next?: string;
+}
 
 /** Calls as workers and the sweeper see them. */
 export class Runs {
@@ -54,13 +57,17 @@ export class Runs {
     // WAIT holds up its connection.
     this.startConnection ??=
       this.shared.config.redis.replicas > 0 ? this.shared.connect() : this.shared.main;
-    const { value, payloads, confirmed } = await this.startConnection.runConfirmed<Start>(
-      startIfQueued,
-      request,
-    );
-    return value.outcome === "started"
-      ? { ...value, task: payloads[0] as Buffer, confirmed }
-      : value;
+    // Giving up uses up the call's key, and after a failover the replicas take a moment to follow.
+    const patience = new Deadline(this.shared.config.leaseMs, "Confirming a start");
+    for (;;) {
+      const { value, payloads, confirmed } = await this.startConnection.runConfirmed<Start>(
+        startIfQueued,
+        request,
+      );
+      if (value.outcome !== "started") return value;
+      if (confirmed || patience.expired)
+        return { ...value, task: payloads[0] as Buffer, confirmed };
+    }
   }
 
   /** Says whether the step was stored. If not, the call is no longer this worker's. */

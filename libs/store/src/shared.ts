@@ -27,7 +27,7 @@ export class Shared {
     this.main = this.connect(SILENCE_MS);
     this.bulk = this.connect(BULK_SILENCE_MS);
     this.blobs = new Blobs(this.bulk);
-    this.health = new Health(this.main);
+    this.health = new Health(this.main, config.log);
     this.subscriber = new Subscriber(
       createClient(config.redis, { ...failFast(SILENCE_MS), autoResubscribe: false }),
     );
@@ -41,6 +41,11 @@ export class Shared {
 
   connectionFor(payloadBytes: number): Connection {
     return payloadBytes > BULK_BYTES ? this.bulk : this.main;
+  }
+
+  /** For `runConfirmed`, whose WAIT holds up the connection. */
+  connectionToConfirm(payloadBytes = 0): Connection {
+    return this.config.redis.replicas > 0 ? this.bulk : this.connectionFor(payloadBytes);
   }
 
   close(): void {

@@ -8,6 +8,8 @@ export type FileStatus =
   | { status: "pending" }
   | { status: "dropped"; reason: string };
 
+const UNCONFIRMED = "Too few replicas confirmed a change to a file";
+
 /** The sandbox would not give the file, which no further try can change. */
 class Unreadable extends Error {}
 
@@ -104,15 +106,19 @@ export class FileSaver {
 
   private async remove(name: string): Promise<void> {
     const blob = this.agreed.get(name);
-    if (blob) await this.store.files.remove(this.folder, name, blob);
+    if (blob && !(await this.store.files.remove(this.folder, name, blob)))
+      throw new Error(UNCONFIRMED);
     this.agreed.delete(name);
   }
 
   private async put(name: string): Promise<void> {
     try {
       const put = await this.store.files.put(this.folder, name, this.read(name));
-      if (put.outcome === "stored") this.agreed.set(name, put.blob);
-      else if (put.outcome === "no_folder") this.dropped.set(name, "its session or call has ended");
+      if (put.outcome === "stored") {
+        this.agreed.set(name, put.blob);
+        if (!put.confirmed) throw new Error(UNCONFIRMED);
+      } else if (put.outcome === "no_folder")
+        this.dropped.set(name, "its session or call has ended");
       else
         this.dropped.set(
           name,

@@ -93,6 +93,11 @@ end
 
 local own_record, own_memo = unpack(redis.call("MGET", call_key(call.id), memo_key))
 if own_record then
+  -- The sender never heard that it made the call, so the job is still its to enqueue.
+  local own = cjson.decode(own_record)
+  if own.state == "queued" and not input.defer then
+    return reply({ outcome = "created", job = job_for(own, load_session(own.session)) })
+  end
   return attached(call.id)
 elseif own_memo then
   local memo = cjson.decode(own_memo)

@@ -4,7 +4,7 @@
 --- @include "./includes/queueing.lua"
 
 local call = load_call(input.call)
-if not call or not is_pending(call) or call.pinned then
+if not call or not is_pending(call) or call.pinned or call.lost then
   return reply({})
 end
 

@@ -16,6 +16,8 @@ if not folder then
 end
 local replaced = find_file(folder, input.name)
 if replaced and replaced.id == blob.id then
+  -- Written again, so that a WAIT after this copy covers the file.
+  redis.call("HSET", folder, input.name, cjson.encode(blob))
   return reply({ outcome = "stored" })
 elseif not is_staged(blob) then
   return refuse("not_staged")

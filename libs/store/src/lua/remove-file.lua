@@ -10,5 +10,8 @@ if file and file.id == input.blob then
   if session and not input.folder.epoch then
     note_user_change(session)
   end
+elseif session then
+  -- Written by a copy too, so that a WAIT after it covers the removal.
+  save_session(session)
 end
 return reply({})

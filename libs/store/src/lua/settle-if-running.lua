@@ -3,27 +3,26 @@
 -- Input: call, worker, token, lost (set by the sweeper alone), blob (a staged answer), news,
 -- capture_ms, browser ("lost" or "closed", when the session's ends with this call).
 -- Payloads: the summary, and the answer unless it is a blob.
--- Outcomes: settled, with the call that may start next; fenced; not_staged.
+-- Outcomes: settled or fenced, with the call that may start next; not_staged.
 --- @include "./includes/ownership.lua"
 
 local INLINE_NEWS_BYTES = 4096
 
 local call = load_call(input.call)
-if
-  not call
-  or call.state ~= "running"
-  or call.worker ~= input.worker
-  or call.token ~= input.token
-  or call.lost ~= input.lost
-then
+if not call or call.worker ~= input.worker or call.token ~= input.token or call.lost ~= input.lost then
   return reply({ outcome = "fenced" })
+end
+
+local session = load_session(call.session)
+if call.state ~= "running" then
+  -- A copy, whose sender has yet to learn what may start next.
+  return reply({ outcome = "fenced", next = session and next_in_lane(session, call.lane) })
 end
 if input.blob and not is_staged(input.blob) then
   return reply({ outcome = "not_staged" })
 end
 
 local summary, answer = ARGV[FIRST_PAYLOAD], ARGV[FIRST_PAYLOAD + 1]
-local session = load_session(call.session)
 end_call(call, session)
 if call.key_slot then
   retain_counted_key(call.tenant, call.key_slot)

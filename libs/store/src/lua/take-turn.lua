@@ -4,13 +4,15 @@
 -- Input: worker, token. Outcomes: throwaway, session (payload: its browser options), nothing.
 --- @include "./includes/queueing.lua"
 
-local holds = worker_key(input.worker, "holds")
-if redis.call("EXISTS", worker_key(input.worker)) == 0 then
-  return reply({ outcome = "nothing" })
-end
-
+local holds, worker = worker_key(input.worker, "holds"), read_record(worker_key(input.worker))
 local taken_before = redis.call("HGET", holds, input.token)
-local id = taken_before or take_turn()
+local id = taken_before
+-- A late copy takes nothing. Nobody would serve it, and a session would be told of a restart.
+if worker and input.token > (worker.last_turn or 0) then
+  worker.last_turn = input.token
+  save_worker(worker)
+  id = take_turn()
+end
 if not id then
   return reply({ outcome = "nothing" })
 end

@@ -39,6 +39,7 @@ local function take_turn()
         local id = redis.call("ZRANGE", line_key(class, tenant), 0, 0)[1]
         redis.call("ZADD", turns_key(class), now_us, tenant)
         redis.call("HSET", LAST_TURNS, tenant, now_us)
+        redis.call("PEXPIRE", LAST_TURNS, policy.retention_ms)
         leave_backlog(class, tenant, id)
         return id
       end

@@ -9,6 +9,10 @@ local function schedule(kind, id, at)
   redis.call("ZADD", DEADLINES, at, kind .. " " .. id)
 end
 
+local function is_scheduled(kind, id)
+  return redis.call("ZSCORE", DEADLINES, kind .. " " .. id) ~= false
+end
+
 local function unschedule(kind, id)
   redis.call("ZREM", DEADLINES, kind .. " " .. id)
 end

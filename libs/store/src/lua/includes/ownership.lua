@@ -69,8 +69,13 @@ local function retire_worker(worker_id)
   schedule("queue", worker_id .. " again", now + LATE_COMMAND_MS)
 end
 
+-- Known for as long as a command of that worker can still be under way.
+local function was_retired(worker_id)
+  return is_scheduled("queue", worker_id .. " again")
+end
+
 local function renew_lease(worker)
   worker.last_seen_at = now
-  redis.call("SET", worker_key(worker.id), cjson.encode(worker))
+  save_worker(worker)
   schedule("worker", worker.id, now + worker.lease_ms + policy.lease_margin_ms)
 end

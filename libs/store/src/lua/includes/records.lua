@@ -38,6 +38,10 @@ local function save_session(session)
   redis.call("SET", session_key(session.id), cjson.encode(session))
 end
 
+local function save_worker(worker)
+  redis.call("SET", worker_key(worker.id), cjson.encode(worker))
+end
+
 -- Another tenant's call looks like no call at all.
 local function find_call(tenant, id)
   local call = load_call(id)
