@@ -1,0 +1,139 @@
+import fc from "fast-check";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { bareStore, createSession, TENANT } from "./chaos/bare-store.ts";
+import { Model } from "./chaos/model.ts";
+import { COMMANDS } from "./chaos/model-commands.ts";
+import { compareScales } from "./chaos/scale.ts";
+import { startRedis } from "./fixtures/redis.ts";
+import { PREFIX } from "./fixtures/stack.ts";
+
+const { MODEL_SEED = 1, MODEL_RUNS = 150 } = process.env;
+const WEIGHTS = { claim: 7, takeTurn: 6, start: 7, settle: 3, saveState: 2, heartbeat: 2, join: 2 };
+
+let redis, store, forgetfulStore;
+
+beforeAll(async () => {
+  redis = await startRedis();
+  store = bareStore(redis);
+  forgetfulStore = bareStore(redis, { keyAgeSec: 0.001 });
+  await Promise.all([store, forgetfulStore].map(({ health }) => health.verify(() => {})));
+});
+afterAll(async () => {
+  store.close();
+  forgetfulStore.close();
+  await redis.stop();
+});
+
+const step = fc.record({
+  command: fc.constantFrom(
+    ...Object.keys(COMMANDS).flatMap((name) => Array(WEIGHTS[name] ?? 1).fill(name)),
+  ),
+  choices: fc.array(fc.nat(59), { minLength: 5, maxLength: 5 }),
+  /** For each copy of the command, how many steps late it arrives. */
+  delays: fc.oneof(
+    fc.constant([0]),
+    fc.tuple(fc.constant(0), fc.nat(30)),
+    fc.array(fc.nat(10), { minLength: 1, maxLength: 3 }),
+  ),
+});
+
+async function expectAgreement({ model, session }) {
+  const calls = [...model.calls.values()];
+  const [found, parts, ...stored] = await Promise.all([
+    store.sessions.find(TENANT, session),
+    store.sessions.readState(session),
+    ...calls.map(({ id }) => store.calls.read(TENANT, id)),
+  ]);
+  expect({
+    owner: found.owner,
+    state: parts.get("part")?.toString(),
+    calls: stored.map(({ state, answer }) => {
+      const { error_code, result } = JSON.parse(answer ?? "{}");
+      return [state, error_code ?? result];
+    }),
+  }).toEqual({
+    owner: model.session.holder?.worker,
+    state: model.session.state,
+    calls: calls.map(({ state, result, isDropped }) => [state, isDropped ? undefined : result]),
+  });
+}
+
+function expectOneRunForEachKey({ runs }) {
+  const tokens = new Map();
+  for (const { call, holder } of runs) {
+    const name = call.key ?? call.id;
+    expect(tokens.get(name) ?? holder.token).toBe(holder.token);
+    tokens.set(name, holder.token);
+  }
+}
+
+async function expectNothingLeft({ model, session }) {
+  for (const id of model.calls.keys()) await store.calls.cancel(TENANT, id);
+  for (const worker of model.workers.keys()) await store.fleet.retire(worker);
+  await store.sessions.delete(TENANT, session);
+  const deadlines = `${PREFIX}deadlines`;
+  while (await redis.client.zunionstore(deadlines, 1, deadlines, "WEIGHTS", 0)) {
+    await redis.client.del(`${PREFIX}clock`);
+    await forgetfulStore.sweeper.runOnce();
+  }
+  const keys = (await redis.client.keys("*")).filter((key) => !/:(jobs:.*|clock|fleet)$/.test(key));
+  const lifetimes = await Promise.all(keys.map((key) => redis.client.pttl(key)));
+  expect(keys.filter((_, index) => lifetimes[index] === -1)).toEqual([]);
+  expect(Number(await redis.client.hget(`${PREFIX}fleet`, "pending_calls"))).toBe(0);
+}
+
+test("the transitions follow the model, however commands are repeated or delayed", async () => {
+  const seen = new Set();
+  const history = fc.array(step, { maxLength: 80, size: "max" });
+  const property = fc.asyncProperty(history, async (steps) => {
+    await redis.client.flushall();
+    const session = await createSession(store, "modelled");
+    const model = new Model();
+    const world = {
+      model,
+      store,
+      redis: redis.client,
+      session,
+      ownerships: [],
+      runs: [],
+      lastToken: 0,
+    };
+    await COMMANDS.join(world, ([first]) => first)();
+
+    const arrivals = [];
+    for (let now = 0; now < Math.max(steps.length, arrivals.length); now++) {
+      const { command, choices, delays = [] } = steps[now] ?? {};
+      let used = 0;
+      const deliver = COMMANDS[command]?.(world, (items) => items[choices[used++] % items.length]);
+      for (const delay of deliver ? delays : [])
+        arrivals[now + delay] = [...(arrivals[now + delay] ?? []), { command, deliver }];
+      for (const arrival of arrivals[now] ?? []) {
+        seen.add(`${arrival.command} ${await arrival.deliver()}`);
+        await expectAgreement(world);
+      }
+    }
+    expectOneRunForEachKey(world);
+    await expectNothingLeft(world);
+  });
+  await fc.assert(property, { seed: Number(MODEL_SEED), numRuns: Number(MODEL_RUNS) });
+
+  const outcomes = {
+    claim: ["created", "attached", "idempotency_key_reused", "session_restarted"],
+    takeTurn: ["session", "throwaway", "nothing"],
+    start: ["started", "skipped"],
+    settle: ["settled", "fenced"],
+    saveState: ["saved", "fenced"],
+    giveUp: ["given_up", "busy"],
+    heartbeat: ["alive", "dead"],
+  };
+  for (const [command, names] of Object.entries(outcomes))
+    for (const name of names) expect(seen).toContain(`${command} ${name}`);
+}, 600_000);
+
+test("a call and a sweep take no more commands when ten times as much is stored", async () => {
+  for (const { usual, tenfold } of await compareScales(
+    { sessions: 20, keys: 40, waitingCallers: 10 },
+    3,
+  ))
+    expect(tenfold.commands / usual.commands).toBeCloseTo(1, 1);
+});
