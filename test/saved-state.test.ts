@@ -243,7 +243,13 @@ describe("Playwright's storageState", () => {
     expect(refused.status).toBe(400);
     expect(refused.text).toContain("seconds since 1970");
 
-    const storage_state = { cookies: [cookie, { ...cookie, name: "a;b" }] };
+    const cookies = [
+      cookie,
+      { ...cookie, name: "a;b" },
+      { ...cookie, name: "insecure", sameSite: "None" },
+      { ...cookie, name: "expired", expires: 1 },
+    ];
+    const storage_state = { cookies };
     const throwaway = await api.call("/execute", { code: "return 1", browser: { storage_state } });
     expect(throwaway).toMatchObject({ success: false, dispatched: "no" });
     expect(throwaway.error).toContain('"a;b"');
@@ -253,6 +259,7 @@ describe("Playwright's storageState", () => {
       "return context.cookies()",
     );
     expect(first).toMatchObject({ result: [{ name: "who" }], durability: "unsaved" });
-    expect(first.warning).toContain('"a;b"');
+    for (const name of ["a;b", "insecure"]) expect(first.warning).toContain(`"${name}"`);
+    expect(first.warning).not.toContain("expired");
   });
 });

@@ -10,17 +10,19 @@ export async function readCookies({ browser, contextId }: Tabs): Promise<SavedCo
 
 /** Returns those that the browser refused. */
 export async function writeCookies(tabs: Tabs, cookies: SavedCookie[]): Promise<SavedCookie[]> {
-  const write = (some: SavedCookie[]): Promise<boolean> =>
-    tabs.browser
-      .send("Storage.setCookies", { cookies: some.map(paramOf), browserContextId: tabs.contextId })
-      .then(
-        () => true,
-        () => false,
-      );
-  if (cookies.length === 0 || (await write(cookies))) return [];
-  // One bad cookie fails the whole command.
-  const accepted = await Promise.all(cookies.map((cookie) => write([cookie])));
-  return cookies.filter((_, index) => !accepted[index]);
+  if (cookies.length === 0) return [];
+  const write = (some: SavedCookie[]): Promise<unknown> =>
+    tabs.browser.send("Storage.setCookies", {
+      cookies: some.map(paramOf),
+      browserContextId: tabs.contextId,
+    });
+  // Some bad cookies fail the whole command, and others are dropped without a word.
+  await write(cookies).catch(() => Promise.allSettled(cookies.map((cookie) => write([cookie]))));
+  const spell = ({ name, value }: SavedCookie): string => `${name}=${value}`;
+  const held = new Set((await readCookies(tabs)).map(spell));
+  const isExpired = ({ expires }: SavedCookie): boolean =>
+    expires >= 0 && expires * 1000 <= Date.now();
+  return cookies.filter((cookie) => !held.has(spell(cookie)) && !isExpired(cookie));
 }
 
 function savedFormOf(cookie: Protocol.Network.Cookie): SavedCookie {
