@@ -5,7 +5,7 @@ import { FAULTS } from "./chaos/faults.ts";
 import { evidenceOf } from "./chaos/summary.ts";
 
 test("a short campaign fires every kind of fault, and breaks no rule", async () => {
-  const campaign = await runCampaign({ seed: 1, minutes: 0.2 });
+  const campaign = await runCampaign({ seed: 1, minutes: 0.2, faultsPerMinute: 120 });
   expect(evidenceOf(campaign).breaches).toEqual([]);
   expect(new Set(campaign.faults.map(({ kind }) => kind))).toEqual(new Set(Object.keys(FAULTS)));
   expect(campaign.orders.filter(({ effects }) => effects.length > 0).length).toBeGreaterThan(20);

@@ -44,6 +44,16 @@ async function withoutReplicas(act) {
   }
 }
 
+test("code reaches no server of the group, though loopback is allowed", async () => {
+  const ports = [...group.servers, ...group.sentinels].map(({ port }) => port);
+  const code = `for (const port of args) await fetch("http://127.0.0.1:" + port).catch(() => {})`;
+  const denied = async () => {
+    const { stderr } = await api.run(session, code, { args: ports });
+    return ports.filter((port) => stderr.includes(`denied to 127.0.0.1:${port}`));
+  };
+  await expect.poll(denied, { interval: 500 }).toEqual(ports);
+});
+
 test("a failover runs nothing twice, and loses no running or queued call", async () => {
   const before = await execute("/before");
   const running = execute("/gate/running");
@@ -82,7 +92,7 @@ test("a file is not called saved until a replica has it", async () => {
   const code = `await fetch("${site.url}/gate/file");
     await (await import("node:fs/promises")).writeFile("a.txt", "kept")`;
   const writing = api.run(session, code);
-  await site.seen("/gate/file");
+  await Promise.race([site.seen("/gate/file"), writing]);
   const answer = await withoutReplicas(() => {
     site.open("file");
     return writing;

@@ -83,7 +83,7 @@ export class Callers {
     const { callId } = order.exchanges.at(-1);
     await sleep(random.between(0, 10));
     order.wasCancelled = true;
-    await this.send(random.pick(this.cluster.apis), "POST", `/calls/${callId}/cancel`);
+    await this.send(this.anyReplica(random), "POST", `/calls/${callId}/cancel`);
   }
 
   /** Reads how an accepted call ended, without sending it again. */
@@ -92,7 +92,7 @@ export class Callers {
     const patience = new Deadline(PATIENCE_MS, "An answer");
     while (!patience.expired) {
       const path = `/calls/${accepted.callId}?wait=10`;
-      const { body } = await this.send(random.pick(this.cluster.apis), "GET", path);
+      const { body } = await this.send(this.anyReplica(random), "GET", path);
       if (body?.state === "settled") return this.insist(order, random);
       if (body?.state === "released")
         return Object.assign(accepted, {
@@ -105,7 +105,7 @@ export class Callers {
   }
 
   async exchange(order, random, { isAsync, patienceMs } = {}) {
-    const post = random.pick(this.cluster.apis);
+    const post = this.anyReplica(random);
     const sentAt = Date.now();
     const { status, text, body } = await this.send(post, "POST", order.path, {
       body: JSON.stringify(order.body),
@@ -116,6 +116,13 @@ export class Callers {
     if (patienceMs) order.wasLeft = true;
     order.exchanges.push(Object.assign(exchange, body && digestOf(status, text, body)));
     return exchange;
+  }
+
+  /** Like a load balancer, it mostly spares a replica that is down or frozen. */
+  anyReplica(random) {
+    const { apis } = this.cluster;
+    const healthy = apis.filter(({ node, isFrozen }) => node && !isFrozen);
+    return random.pick(healthy.length === 0 || random.chance(0.02) ? apis : healthy);
   }
 
   /** Gives no status if the replica was down, the connection broke or the caller hung up. */

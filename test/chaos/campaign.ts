@@ -15,7 +15,7 @@ const SESSIONS = [
 ];
 
 /** One seed: load and faults for `minutes`, then healing, then the checks. */
-export async function runCampaign({ seed, minutes }) {
+export async function runCampaign({ seed, minutes, faultsPerMinute }) {
   const site = await startSite();
   const cluster = await startCluster();
   const callers = new Callers(cluster, site.url);
@@ -35,9 +35,11 @@ export async function runCampaign({ seed, minutes }) {
       callers.work(`k${index}`, place, randomOf(seed, "caller", index), () => isHealed),
     );
     const randomFor = (number) => randomOf(seed, "fault", number);
-    const faults = await strike(cluster, randomFor, () => time.expired).finally(() => {
-      isHealed = true;
-    });
+    const faults = await strike(cluster, faultsPerMinute, randomFor, () => time.expired).finally(
+      () => {
+        isHealed = true;
+      },
+    );
     await Promise.all(working);
 
     const { orders } = callers;

@@ -2,7 +2,7 @@ import { sleep } from "@onetake/deadline";
 import { startRedisProcess } from "../fixtures/redis.ts";
 import { startStack } from "../fixtures/stack.ts";
 import { startFaultProxy } from "./fault-proxy.ts";
-import { descendantsOf, processTable } from "./process-table.ts";
+import { processesOf } from "./roles.ts";
 
 export const LEASE_MS = 3000;
 export const GRACE_MS = 1000;
@@ -33,21 +33,23 @@ export async function startCluster() {
         });
       },
       /** Resolves with how its process ended. */
-      async vacate(signal) {
+      vacate(signal) {
         const { node } = post;
-        await post.processes();
+        post.processes();
         post.node = undefined;
         return node.kill(signal);
       },
       /** The processes under its node, which are remembered so that none can outlive it unseen. */
-      async processes() {
-        const found = descendantsOf(await processTable(), post.node.pid);
+      processes() {
+        const found = processesOf(post.node);
         for (const { identity } of found) seenProcesses.add(identity);
         return found;
       },
       async freeze(ms) {
         post.node.signal("SIGSTOP");
+        post.isFrozen = true;
         await sleep(ms);
+        post.isFrozen = false;
         return post.node.signal("SIGCONT");
       },
     };

@@ -2,8 +2,6 @@ import { sleep } from "@onetake/deadline";
 import { signalIfAlive } from "@onetake/process";
 import { LEASE_MS } from "./cluster.ts";
 
-const PAUSE_MS = [100, 900];
-
 /** Mostly shorter than a lease, and now and then longer than a lease and its margin. */
 const outageMs = (random) =>
   random.chance(0.25) ? random.between(LEASE_MS, 2.5 * LEASE_MS) : random.between(100, 1000);
@@ -18,7 +16,7 @@ const freezeNode = (post, random) => post.freeze(outageMs(random));
 
 /** Acts on one process of that role in a worker's sandboxes. */
 const inside = (role, act) => async (post, random) => {
-  const victim = random.pick((await post.processes()).filter((each) => each.role === role));
+  const victim = random.pick(post.processes().filter((each) => each.role === role));
   return victim !== undefined && act(victim.pid, random);
 };
 
@@ -70,7 +68,7 @@ export const FAULTS = {
  * Strikes until `isOver()` and until every kind has fired, then waits for all to heal. Faults overlap,
  * but a target takes one at a time. Gives those that fired, as `{ kind, target, from, to }`.
  */
-export async function strike(cluster, randomFor, isOver) {
+export async function strike(cluster, perMinute, randomFor, isOver) {
   const targets = { ...cluster, servers: [{ name: "redis", redis: cluster.redis }] };
   const weights = Object.fromEntries(Object.entries(FAULTS).map(([kind, [n]]) => [kind, n]));
   const fired = [];
@@ -81,7 +79,7 @@ export async function strike(cluster, randomFor, isOver) {
   let failure;
   for (let number = 0; !failure && (!isOver() || unfired().length > 0); number++) {
     const random = randomFor(number);
-    await sleep(random.between(...PAUSE_MS));
+    await sleep(random.between(0, (2 * 60_000) / perMinute));
     const kind = isOver() ? random.pick(unfired()) : random.weighted(weights);
     if (!kind) break;
     const [, group, act] = FAULTS[kind];

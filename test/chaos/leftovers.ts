@@ -1,8 +1,8 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Deadline, sleep } from "@onetake/deadline";
+import { everyProcess } from "../fixtures/process-tree.ts";
 import { PREFIX } from "../fixtures/stack.ts";
-import { processTable } from "./process-table.ts";
 
 const SETTLING_MS = 30_000;
 /** The keys of a fleet that holds nothing. BullMQ itself removes a shared job whose worker died. */
@@ -35,14 +35,12 @@ export async function findLeftovers(cluster, sessions) {
   });
 
   for (const session of sessions) await api.delete(`/browsers/${session}`);
-  const surplusBrowsers = async (post) => {
-    const browsers = (await post.processes()).filter(({ role }) => role === "supervisor");
+  const surplusBrowsers = (post) => {
+    const browsers = post.processes().filter(({ role }) => role === "supervisor");
     // One is kept for the next throwaway call.
     return browsers.slice(1).map(() => `a browser on ${post.name}`);
   };
-  left.push(
-    ...(await whatStays(async () => (await Promise.all(workers.map(surplusBrowsers))).flat())),
-  );
+  left.push(...(await whatStays(() => workers.flatMap(surplusBrowsers))));
 
   for (const post of posts) {
     const end = await post.vacate("SIGTERM");

@@ -17,10 +17,11 @@ program
   .description("Runs calls under faults, then checks that the promise held")
   .option("--seed <seeds...>", "one campaign for each", ["1"])
   .option("--minutes <minutes>", "of faults, for each seed", positive, 1)
-  .action(async ({ seed: seeds, minutes }) => {
+  .option("--faults-per-minute <count>", "on average", positive, 60)
+  .action(async ({ seed: seeds, ...options }) => {
     const summary = new Summary();
     for (const seed of seeds) {
-      const campaign = await runCampaign({ seed, minutes });
+      const campaign = await runCampaign({ seed, ...options });
       summary.add(campaign);
       const { orders, faults, breaches } = campaign;
       console.error(

@@ -85,7 +85,10 @@ export class Stage {
     const kept = await this.keeper.closeLedger(ledger);
     if (report.spent && call.session)
       Object.assign(kept, { durability: "unknown", warning: undefined });
-    const { failure, execute, repl } = withDenials(report, this.sandbox.takeDenials());
+    const { failure, execute, repl } = withDenials(
+      report,
+      this.sandbox.takeDenials(report.failure?.error),
+    );
     const steps = journal && {
       task: journal.task,
       completed: journal.completed,

@@ -1,6 +1,7 @@
 import { Loop } from "@onetake/deadline";
 import type { Log } from "./config.ts";
 import type { Connection } from "./connection.ts";
+import type { Topology } from "./topology.ts";
 
 const CHECK_MS = 1000;
 /** The rest of Redis's memory is left to the calls that are already admitted. */
@@ -15,7 +16,7 @@ export class UnsuitableRedis extends Error {
 }
 
 export function parseInfo(text: string): RedisInfo {
-  return Object.fromEntries(text.split("\r\n").map((line) => line.split(":", 2)));
+  return Object.fromEntries(text.split("\r\n").map((line) => line.split(/:(.*)/, 2)));
 }
 
 export function whyTooOld({ redis_version: version = "0" }: RedisInfo): string | undefined {
@@ -33,16 +34,18 @@ export class Health {
   isMemoryFull = false;
   private wasVerified = false;
   private mayEvict = false;
+  private readonly topology: Topology;
   private readonly log: Log;
   private readonly connection: Connection;
   private readonly loop: Loop;
 
-  constructor(connection: Connection, log: Log) {
+  constructor(connection: Connection, topology: Topology, log: Log) {
+    this.topology = topology;
     this.log = log;
     this.connection = connection;
     this.loop = new Loop(
       CHECK_MS,
-      async () => void (await this.read("memory")),
+      async () => void (await this.read("memory", "replication")),
       () => {},
     );
   }
@@ -79,8 +82,9 @@ export class Health {
     void this.loop.stop();
   }
 
-  private async read(section: string): Promise<RedisInfo> {
-    const info = parseInfo(await this.connection.send((redis) => redis.info(section)));
+  private async read(...sections: string[]): Promise<RedisInfo> {
+    const info = parseInfo(await this.connection.send((redis) => redis.info(...sections)));
+    this.topology.noteReplicas(info);
     const maxBytes = Number(info.maxmemory);
     this.isMemoryFull = maxBytes > 0 && Number(info.used_memory) > maxBytes * MEMORY_WATERMARK;
     const eviction = whyItMayEvict(info);

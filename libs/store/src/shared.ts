@@ -4,6 +4,7 @@ import type { StoreConfig } from "./config.ts";
 import { Connection } from "./connection.ts";
 import { Health } from "./health.ts";
 import { createClient, failFast } from "./redis-client.ts";
+import { Topology } from "./topology.ts";
 
 const SILENCE_MS = 4000;
 const BULK_SILENCE_MS = 30_000;
@@ -17,6 +18,7 @@ export class Shared {
   readonly bulk: Connection;
   readonly blobs: Blobs;
   readonly health: Health;
+  readonly topology: Topology;
   readonly subscriber: Subscriber;
   private readonly patienceMs: number;
   private readonly connections: Connection[] = [];
@@ -27,10 +29,11 @@ export class Shared {
     this.main = this.connect(SILENCE_MS);
     this.bulk = this.connect(BULK_SILENCE_MS);
     this.blobs = new Blobs(this.bulk);
-    this.health = new Health(this.main, config.log);
     this.subscriber = new Subscriber(
       createClient(config.redis, { ...failFast(SILENCE_MS), autoResubscribe: false }),
     );
+    this.topology = new Topology(this.main.redis, this.subscriber);
+    this.health = new Health(this.main, this.topology, config.log);
   }
 
   connect(silenceMs = SILENCE_MS, patienceMs = this.patienceMs): Connection {

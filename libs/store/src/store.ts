@@ -63,14 +63,9 @@ export class Store {
     return room;
   }
 
-  /** Where Redis and its Sentinels are now, so that user code can be kept away from them. */
+  /** Where Redis, its replicas and its Sentinels are, so that user code can be kept away from them. */
   addresses(): Address[] {
-    const { options, stream } = this.shared.main.redis;
-    if (options.path) return [];
-    const configured = options.sentinels ?? [options];
-    return [...configured, { host: stream?.remoteAddress, port: stream?.remotePort }].flatMap(
-      ({ host, port }) => (host && port ? [{ host, port }] : []),
-    );
+    return this.shared.topology.addresses;
   }
 
   close(): void {
