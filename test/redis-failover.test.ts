@@ -1,3 +1,4 @@
+import { sleep } from "@onetake/deadline";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startSentinelGroup } from "./fixtures/sentinel.ts";
 import { startSite } from "./fixtures/site.ts";
@@ -73,15 +74,11 @@ test("a failover runs nothing twice, and loses no running or queued call", async
   expect(["/before", "/gate/running", "/queued", "/after"].map(site.count)).toEqual([1, 1, 1, 1]);
 });
 
-test("a start waits for a replica that is late", async () => {
-  const master = await group.master();
-  const waits = async () =>
-    Number(/cmdstat_wait:calls=(\d+)/.exec(await master.client.info("commandstats"))[1]);
+test("a start waits for a replica that is two seconds late", async () => {
   await withoutReplicas(async () => {
-    const waitsBefore = await waits();
     const accepted = await execute("/late", { async: true });
-    await expect.poll(waits).toBeGreaterThanOrEqual(waitsBefore + 2);
-    expect(await stateOf(accepted)).toBe("running");
+    await expect.poll(() => stateOf(accepted)).toBe("running");
+    await sleep(2000);
     expect(site.count("/late")).toBe(0);
   });
   expect((await execute("/late")).body.success).toBe(true);

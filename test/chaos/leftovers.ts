@@ -47,11 +47,9 @@ export async function findLeftovers(cluster, sessions) {
     if (end !== 0) left.push(`${post.name} ended with ${end}`);
   }
   left.push(
-    ...(await whatStays(async () => [
-      ...(
-        await processTable()
-      )
-        .filter(({ identity }) => seenProcesses.has(identity))
+    ...(await whatStays(() => [
+      ...everyProcess()
+        .filter(({ identity, state }) => seenProcesses.has(identity) && !state.startsWith("Z"))
         .map(({ command }) => `the process ${command.slice(0, 100)}`),
       ...readdirSync(join(stack.dataDir, "workers")).map((name) => `the folder workers/${name}`),
     ])),

@@ -1,8 +1,9 @@
 import { sleep } from "@onetake/deadline";
+import { everyProcess } from "../fixtures/process-tree.ts";
 import { startRedisProcess } from "../fixtures/redis.ts";
 import { startSite } from "../fixtures/site.ts";
 import { startStack } from "../fixtures/stack.ts";
-import { descendantsOf, processTable } from "./process-table.ts";
+import { processesOf } from "./roles.ts";
 
 const MIB = 2 ** 20;
 const SAMPLES = 120;
@@ -64,8 +65,8 @@ async function navigate(api, site, navigations, durationMs) {
 }
 
 async function weigh({ api, workers: [worker], redis }) {
-  const table = await processTable();
-  const inside = descendantsOf(table, worker.pid);
+  const table = everyProcess();
+  const inside = processesOf(worker);
   const total = (rows) => rows.reduce((sum, { rssBytes }) => sum + rssBytes, 0);
   return {
     api: total(table.filter(({ pid }) => pid === api.pid)),
