@@ -1,21 +1,20 @@
 import { strict as assert } from "node:assert";
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { mkdirSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { freePort } from "../../../test/fixtures/redis.ts";
 import { httpClient } from "../http.ts";
-import { BENCH_DIR, CHROMIUM, type Peer, scratchFolder, startServer } from "./peer-process.ts";
+import {
+  BENCH_DIR,
+  CHROMIUM,
+  node24,
+  type Peer,
+  scratchFolder,
+  startServer,
+} from "./peer-process.ts";
 
 const HOME = join(BENCH_DIR, "browserless");
 const PACKAGE = join(HOME, "node_modules/@browserless.io/browserless");
-
-function node24(): string {
-  if (Number.parseInt(process.versions.node, 10) >= 24) return process.execPath;
-  const prefix = join(BENCH_DIR, ".node24");
-  if (!existsSync(prefix))
-    execFileSync("micromamba", ["create", "-qy", "-p", prefix, "-c", "conda-forge", "nodejs=24"]);
-  return join(prefix, "bin/node");
-}
 
 /** Opens `url` in a clean browser and returns its title. */
 export async function startBrowserless(url: string, title: string): Promise<Peer> {

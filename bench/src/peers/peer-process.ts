@@ -1,4 +1,5 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { connect } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,10 +11,22 @@ const START_MS = 60_000;
 export const BENCH_DIR = join(import.meta.dirname, "..");
 export const CHROMIUM = process.env.ONETAKE_CHROMIUM ?? (findProgram("chromium") as string);
 
+// Peers run in process groups of their own, which only the exit handlers below end.
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
+
 export interface Peer {
   /** Does the work once, and checks the answer. */
   run(index: number): Promise<void>;
   stop(): Promise<void>;
+}
+
+/** browserless and Restate's SDK do not run on Node 20. */
+export function node24(): string {
+  if (Number.parseInt(process.versions.node, 10) >= 24) return process.execPath;
+  const prefix = join(BENCH_DIR, ".node24");
+  if (!existsSync(prefix))
+    execFileSync("micromamba", ["create", "-qy", "-p", prefix, "-c", "conda-forge", "nodejs=24"]);
+  return join(prefix, "bin/node");
 }
 
 export function scratchFolder(): string {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort } from "../../../test/fixtures/redis.ts";
 import { httpClient } from "../http.ts";
-import { BENCH_DIR, type Peer, scratchFolder, startServer } from "./peer-process.ts";
+import { BENCH_DIR, node24, type Peer, scratchFolder, startServer } from "./peer-process.ts";
 
 const service = (port: number): string => `
   import { createServer } from "node:http2";
@@ -19,7 +19,7 @@ export async function startRestate(): Promise<Peer> {
     await freePort(),
     await freePort(),
   ];
-  const command = [process.execPath, "--input-type=module", "-e", service(servicePort)];
+  const command = [node24(), "--input-type=module", "-e", service(servicePort)];
   const handler = await startServer(servicePort, command, BENCH_DIR, { RESTATE_LOGGING: "ERROR" });
   const program = join(
     BENCH_DIR,
