@@ -117,7 +117,7 @@ describe("code", () => {
 test("an executor lets go of all but its latest handles and responses", async () => {
   await run(`globalThis.kept = [await page.goto("${site.url}/"), await page.evaluateHandle("[]")];
     page.on("response", () => {});
-    await page.evaluate(() => Promise.all(Array.from({ length: 101 }, (_, n) => fetch("/?" + n))));
+    await page.evaluate(() => Promise.all(Array.from({ length: 150 }, (_, n) => fetch("/?" + n))));
     kept.push(...(await (await page.evaluateHandle("Array(101).fill([])")).getProperties()).values());`);
   const code = `const uses = [kept[0].body(), kept[1].jsonValue(), kept.at(-1).jsonValue()];
     return (await Promise.allSettled(uses)).map((it) => it.reason?.message ?? it.value)`;

@@ -78,6 +78,18 @@ describe("code that never ends", () => {
     expect(await marks()).toEqual(["flavour=plain", 1]);
   });
 
+  test("in a tab that nobody uses does not keep a new executor from the others", async () => {
+    await run(`const idle = await context.newPage();
+      await page.bringToFront();
+      await idle.evaluate(() => void setTimeout(() => { for (;;) {} }, 100));
+      await page.waitForTimeout(300);`);
+    await run("process.exit()");
+    expect((await run("return page.title()", { timeout_sec: 6 })).success).toBe(true);
+    await run(`const cdp = await browser.newBrowserCDPSession();
+      const { targetInfos } = await cdp.send("Target.getTargets");
+      await cdp.send("Target.closeTarget", targetInfos.find(({ url }) => url === "about:blank"));`);
+  });
+
   test("does nothing after its timeout, nor do the processes that it started", async () => {
     const late = `setTimeout(() => fetch("${site.url}/late", { method: "POST" }), 2000)`;
     const answer = await run(

@@ -22,7 +22,8 @@ export interface ExecutorConfig {
 export interface View {
   /** The tab that is `page`. */
   tabId: string;
-  tabs: { id: string; viewport?: Viewport }[];
+  /** One that is `blocked`, by a navigation or a dialog, cannot be attached to for now. */
+  tabs: { id: string; viewport?: Viewport; blocked: boolean }[];
   viewport: Viewport;
   userAgent?: string;
 }

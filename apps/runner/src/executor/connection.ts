@@ -1,4 +1,5 @@
 import { DEFAULT_VIEWPORT } from "@onetake/contract";
+import { Deadline } from "@onetake/deadline";
 import type { Channel } from "@onetake/wire";
 import {
   type Browser,
@@ -14,8 +15,9 @@ import * as internals from "./playwright-internals.ts";
 
 export type Supervisor = Channel<LaneMethods, ExecutorMethods>;
 
-/** One tab that does not answer must not keep an executor from the others. */
+/** One tab that does not answer must not keep an executor from the others for longer. */
 const ATTACH_PATIENCE_MS = 1000;
+const OTHER_TABS_PATIENCE_MS = 5000;
 const TAB_RECHECK_MS = 250;
 
 /** Playwright's end of the supervisor's relay. */
@@ -55,6 +57,7 @@ export class Connection {
   private readonly supervisor: Supervisor;
   private readonly pages = new Map<string, Page>();
   private readonly ids = new WeakMap<Page, string>();
+  private readonly givenUp = new Set<string>();
   private viewport: Viewport = DEFAULT_VIEWPORT;
   private userAgent: string | undefined;
   private onPage: (() => void) | undefined;
@@ -101,9 +104,10 @@ export class Connection {
   }
 
   /** Brings Playwright into line with the supervisor's view, and gives the lane's page. */
-  async enter(view: View): Promise<Page> {
+  async enter(firstView: View, callMs = Number.POSITIVE_INFINITY): Promise<Page> {
+    const view = await this.catchUp(firstView, Math.min(OTHER_TABS_PATIENCE_MS, callMs / 3));
     const page = this.pages.get(view.tabId);
-    if (!page) return this.enter(await this.laterView(view));
+    if (!page) return this.enter(view);
 
     this.viewport = view.viewport;
     if (view.userAgent !== this.userAgent)
@@ -124,15 +128,21 @@ export class Connection {
     return this.enter((await this.supervisor.request("view", request)).value);
   }
 
-  /** Waits for Playwright to catch up with a new tab, which may also close before it does. */
-  private async laterView(view: View): Promise<View> {
-    await new Promise<void>((resolve) => {
-      this.onPage = resolve;
-      setTimeout(resolve, TAB_RECHECK_MS);
-    });
-    if (!this.isUsable) throw new Error("The browser has been closed");
-    if (this.pages.has(view.tabId)) return view;
-    return (await this.supervisor.request("view", {})).value;
+  /** Waits until Playwright has the tabs, so that `context.pages()` is whole. They may close meanwhile. */
+  private async catchUp(firstView: View, patienceMs: number): Promise<View> {
+    const patience = new Deadline(patienceMs, "Attaching to the tabs");
+    for (let view = firstView; ; view = (await this.supervisor.request("view", {})).value) {
+      const awaited = view.tabs.filter(
+        ({ id, blocked }) => !blocked && !this.pages.has(id) && !this.givenUp.has(id),
+      );
+      if (patience.expired) for (const { id } of awaited.splice(0)) this.givenUp.add(id);
+      if (awaited.length === 0 && this.pages.has(view.tabId)) return view;
+      await new Promise<void>((resolve) => {
+        this.onPage = resolve;
+        setTimeout(resolve, TAB_RECHECK_MS);
+      });
+      if (!this.isUsable) throw new Error("The browser has been closed");
+    }
   }
 
   private adopt(context: BrowserContext): BrowserContext {

@@ -87,7 +87,7 @@ export class Executor {
 
   private async run(assignment: Assignment, task: Task): Promise<Reply<Outcome>> {
     const deadline = new Deadline(assignment.timeoutMs, "The call");
-    const page = await this.runtime.connection.enter(assignment.view);
+    const page = await this.runtime.connection.enter(assignment.view, assignment.timeoutMs);
     try {
       return await this.perform(task, page, deadline, assignment);
     } finally {

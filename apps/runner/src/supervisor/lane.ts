@@ -73,7 +73,11 @@ export class Lane {
       tab ??= await (this.ownsTab ? tabs.open(this.name) : tabs.ensureActive());
       return {
         tabId: tab.id,
-        tabs: tabs.list().map(({ id, viewport }) => ({ id, viewport })),
+        tabs: tabs.list().map(({ id, viewport, navigating, dialogOpen }) => ({
+          id,
+          viewport,
+          blocked: navigating || dialogOpen,
+        })),
         viewport: emulation.viewport,
         userAgent: emulation.userAgent,
       };
