@@ -34,6 +34,7 @@ describe("the checker", () => {
     ['its answer says "no"', [{ exchanges: [answer({ code: "exception", dispatched: "no" })] }]],
     ['refused with "no"', [{ exchanges: [refusal()] }]],
     ['refused with "no"', [{ exchanges: [refusal({ sentAt: 20 }), answer()] }]],
+    ["after its answer", [{ effects: [effect(10, { seenAt: 5000 })] }]],
     ["had saved is lost", [{ shape: "store", exchanges: [answer({ durability: "saved" })] }]],
     ["never got an answer", [{ isUnanswered: true }]],
     ["410 result_expired", [{ exchanges: [exchange({ status: 410, code: "result_expired" })] }]],

@@ -16,7 +16,7 @@ const SESSIONS = [
 
 /** One seed: load and faults for `minutes`, then healing, then the checks. */
 export async function runCampaign({ seed, minutes, faultsPerMinute }) {
-  const site = await startSite();
+  const { site, effects } = await startWitness();
   const cluster = await startCluster();
   const callers = new Callers(cluster, site.url);
   try {
@@ -45,7 +45,6 @@ export async function runCampaign({ seed, minutes, faultsPerMinute }) {
     const { orders } = callers;
     const kept = await keptIn(cluster.apis[0].node, sessions);
     const leftovers = await findLeftovers(cluster, sessions);
-    const effects = effectsByKey(site);
     for (const order of orders)
       Object.assign(order, { effects: effects.get(order.key) ?? [], isKept: kept.has(order.key) });
     const breaches = [
@@ -60,14 +59,18 @@ export async function runCampaign({ seed, minutes, faultsPerMinute }) {
   }
 }
 
-function effectsByKey(site) {
+/** `at` is when the code acted, and `seenAt` when the site heard of it. */
+async function startWitness() {
   const effects = new Map();
-  for (const { path, url } of site.requests) {
-    if (path !== "/effect") continue;
-    const { key, mark, at, run } = Object.fromEntries(new URL(url, site.url).searchParams);
-    effects.set(key, [...(effects.get(key) ?? []), { mark, at: Number(at), run }]);
-  }
-  return effects;
+  const site = await startSite({
+    "/effect"({ url }, response) {
+      const { key, mark, at, run } = Object.fromEntries(new URL(url, site.url).searchParams);
+      const effect = { mark, run, at: Number(at), seenAt: Date.now() };
+      effects.set(key, [...(effects.get(key) ?? []), effect]);
+      response.end();
+    },
+  });
+  return { site, effects };
 }
 
 /** The keys of the orders whose localStorage entry or file the sessions hold. */

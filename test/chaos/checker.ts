@@ -1,6 +1,8 @@
 /** The faults that can keep an API node from telling Redis that its callers are still there. */
 const SILENCING = /^(kill|drain|freeze|partition) /;
 const SILENCE_AFTERMATH_MS = 2000;
+/** How long a request that left before its code was stopped may take to reach the site. */
+const IN_FLIGHT_MS = 500;
 
 /** What a caller may be told in a campaign, beside a 200 or a 202. */
 const REFUSALS = [
@@ -51,6 +53,8 @@ const RULES = {
       return "an effect that was reported is missing";
     if (effects.length === 0) return;
     if (answer?.dispatched === "no") return 'it had an effect, and its answer says "no"';
+    if (effects.some(({ seenAt }) => seenAt > answer?.endedAt + IN_FLIGHT_MS))
+      return "it had an effect after its answer";
     if (answer?.executed !== undefined && distinct(effects, "mark") > answer.executed + 1)
       return "a completed step is missing from its answer";
 
