@@ -67,6 +67,8 @@ export class Sandbox {
       stepDone: (step, bytes) => this.handlers?.stepDone(step, bytes) ?? DONE,
     };
     this.channel = new Channel(this.stream, handlers, transportLimits(boot.limits).frameBytes);
+    // A worker that thaws finds bytes waiting from code that has since been reported lost.
+    parts.egress.beforeSending(() => this.dieIfLeaseEnded());
     this.noted = this.noteProcesses();
     this.noted.catch(() => this.doom("crashed"));
     void Promise.race([this.channel.closed, this.child.exited]).then(() => this.doom("crashed"));
@@ -106,7 +108,7 @@ export class Sandbox {
   beginCall(): void {
     if (this.runningCalls++ === 0) this.noteActivity();
     // Checked after the note: if we freeze from here on, the watchdog knows of the call.
-    if (this.parts.leaseHasEnded()) this.doom("lease");
+    this.dieIfLeaseEnded();
   }
 
   endCall(): void {
@@ -116,6 +118,10 @@ export class Sandbox {
   async destroy(): Promise<void> {
     this.doom("destroyed");
     await this.ended;
+  }
+
+  private dieIfLeaseEnded(): void {
+    if (this.runningCalls > 0 && this.parts.leaseHasEnded()) this.doom("lease");
   }
 
   private noteActivity(): void {

@@ -61,6 +61,11 @@ export class EgressProxy {
     chmodSync(socketPath, 0o666);
   }
 
+  /** `look` runs before any bytes from the sandbox are passed on, and may close the proxy to stop them. */
+  beforeSending(look: () => void): void {
+    this.proxy.server.on("connection", (socket) => socket.prependListener("data", look));
+  }
+
   useUpstream(upstream: Upstream | undefined): void {
     this.upstream = upstream;
     this.cutConnections();
