@@ -32,13 +32,26 @@ test("an asynchronous call needs no caller, and a repeat is answered in its own 
 });
 
 test("a deferred call joins its lane only at its start", async () => {
-  const { call_id, state } = (await one.execute(session, visit("/deferred"), { defer: true })).body;
+  const { call_id, state } = (
+    await one.execute(session, visit("/deferred"), { defer: true }, { key: "deferred" })
+  ).body;
   await one.run(session, "return 1");
   expect([
     state,
     (await two.get(`/calls/${call_id}?wait=0.1`)).body.state,
     site.count("/deferred"),
   ]).toEqual(["deferred", "deferred", 0]);
+
+  const impatient = await two.execute(
+    session,
+    visit("/deferred"),
+    { queue_timeout_sec: 0.1 },
+    { key: "deferred" },
+  );
+  expect(impatient).toMatchObject({
+    status: 503,
+    body: { code: "queue_timeout", dispatched: "unknown" },
+  });
 
   expect((await two.post(`/calls/${call_id}/start`)).status).toBe(202);
   expect((await one.post(`/calls/${call_id}/start`)).status).toBe(200);
@@ -94,7 +107,7 @@ test("history is newest first, with every attempt", async () => {
     { key: "history" },
   );
   await one.call("/execute", { code: "return 1" });
-  const [newest, retried] = (await two.get("/calls?limit=2")).body;
+  const [newest, retried] = (await two.get("/calls?limit=2&state=&idempotency_key=")).body;
   expect(newest).toMatchObject({ kind: "execute", success: true });
   expect(retried).toMatchObject({
     idempotency_key: "history",

@@ -89,7 +89,7 @@ describe("a bad call names the cause, makes no call and uses no key", () => {
       { steps: [{ action: "back" }, { action: "goto" }] },
       400,
       "invalid_request",
-      "steps.1.url",
+      "steps[1].url",
     ],
   ])("%s", async (_, path, body, status, code, message) => {
     const response = await api.post(path, body, { key: "unused" });

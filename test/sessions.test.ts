@@ -114,9 +114,12 @@ describe("creating", () => {
       cookies: [{ name: "id", value: "hunter2", domain: "a.test", path: "/" }],
       origins: [],
     };
-    const proxy = { server: "http://127.0.0.1:1", username: "me", password: "hunter2" };
+    const proxy = { server: `127.0.0.1:${site.port}`, username: "me", password: "hunter2" };
     const made = await one.post("/browsers", { name: "quiet", proxy, storage_state });
-    expect(made.body).toMatchObject({ timeout_seconds: 604_800, proxy: { username: "me" } });
+    expect(made.body).toMatchObject({
+      timeout_seconds: 604_800,
+      proxy: { server: site.url, username: "me" },
+    });
     expect(made.text + (await one.get("/browsers")).text).not.toContain("hunter2");
   });
 

@@ -1,7 +1,7 @@
 import { Refusal, sessionAddress, UNSUPPORTED_OPTIONS } from "@onetake/contract";
 import { parseIdempotencyKey } from "@onetake/idempotency";
 import type { FastifyRequest } from "fastify";
-import type { z } from "zod";
+import { z } from "zod";
 
 const MAX_ISSUES = 5;
 const MAX_FIELD_CHARS = 200;
@@ -25,7 +25,7 @@ export function parse<Schema extends z.ZodType>(schema: Schema, input: unknown):
     .flatMap(explain)
     .slice(0, MAX_ISSUES)
     .map(({ path, problem, unsupported }) => ({
-      field: path.join(".").slice(0, MAX_FIELD_CHARS),
+      field: z.core.toDotPath(path).slice(0, MAX_FIELD_CHARS),
       problem,
       unsupported,
     }));

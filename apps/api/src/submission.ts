@@ -40,7 +40,7 @@ export async function submit(
         if (claim.job) store.jobs.enqueue(claim.job);
         if (call.asynchronous)
           return accept(reply, { id: call.id, state: call.defer ? "deferred" : "queued" });
-        return answer(context, reply, await waiters.endOf(call.id, caller, seat));
+        return answer(context, reply, await waiters.endOfOwn(caller, seat));
       case "attached":
         seat.dismiss();
         if (claim.replayed) {
@@ -48,10 +48,11 @@ export async function submit(
           reply.header("idempotent-replayed", "true");
         }
         if (call.asynchronous) return accept(reply, claim.call);
+        if (hasEnded(claim.call)) return answer(context, reply, claim.call);
         return answer(
           context,
           reply,
-          hasEnded(claim.call) ? claim.call : await waiters.endOf(claim.call.id, caller),
+          await waiters.endOfRepeated(claim.call.id, caller, call.queueTimeoutMs),
         );
       case "refused":
         throw await explainRefusal(context, call, claim);

@@ -8,6 +8,9 @@ import { Deliveries } from "./deliveries.ts";
 /** How long a keyed call is held for a caller whom a drain sent away. */
 const DRAIN_HOLD_MS = 60_000;
 
+/** Where a repeat waits no less than the call does, the release comes first, and says that nothing ran. */
+const RELEASE_MARGIN_MS = 1000;
+
 export interface Caller {
   id: string;
   tenant: string;
@@ -41,23 +44,25 @@ export class Waiters {
     return this.room.enter({ callId, callerId: caller.id });
   }
 
-  /** Waits as a caller, whose presence keeps the call alive. Undefined if the caller left. */
-  async endOf(callId: string, caller: Caller, reserved?: Seat): Promise<StoredCall | undefined> {
-    const seat = reserved ?? this.reserve(callId, caller);
-    this.callers++;
-    try {
-      const ended = await this.wait(seat, caller.tenant, callId, caller.reply, {
-        isMovable: caller.isKeyed,
-        mayHaveEnded: !reserved,
-      });
-      if (ended) return ended;
-      const wasSentAway = !caller.reply.raw.destroyed;
-      await this.store.calls.leave(callId, caller.id, wasSentAway ? DRAIN_HOLD_MS : 0);
-      if (wasSentAway) throw new Refusal("draining", { dispatched: "unknown" });
-      return undefined;
-    } finally {
-      if (--this.callers === 0) this.emptied?.resolve();
-    }
+  /** Waits as the caller who made the call, and whose presence keeps it alive. Undefined if it left. */
+  endOfOwn(caller: Caller, reserved: Seat): Promise<StoredCall | undefined> {
+    return this.attend(caller.id, caller, reserved, () => false);
+  }
+
+  /** The same for a repeat, which may be less patient with the queue than the call's maker was. */
+  async endOfRepeated(
+    callId: string,
+    caller: Caller,
+    queueTimeoutMs: number,
+  ): Promise<StoredCall | undefined> {
+    const seat = this.reserve(callId, caller);
+    let isOverdue = false;
+    const timer = setTimeout(async () => {
+      const call = await this.store.calls.read(caller.tenant, callId).catch(() => undefined);
+      isOverdue = call?.state === "queued" || call?.state === "deferred";
+      if (isOverdue) seat.dismiss();
+    }, queueTimeoutMs + RELEASE_MARGIN_MS);
+    return this.attend(callId, caller, seat, () => isOverdue).finally(() => clearTimeout(timer));
   }
 
   /** Waits as an onlooker, for a while, and returns the call as it is then. */
@@ -95,6 +100,35 @@ export class Waiters {
 
   async close(): Promise<void> {
     await Promise.all([this.room.close(), this.deliveries.close()]);
+  }
+
+  private async attend(
+    callId: string,
+    caller: Caller,
+    seat: Seat,
+    isOverdue: () => boolean,
+  ): Promise<StoredCall | undefined> {
+    this.callers++;
+    try {
+      const ended = await this.wait(seat, caller.tenant, callId, caller.reply, {
+        isMovable: caller.isKeyed,
+        mayHaveEnded: callId !== caller.id,
+      });
+      if (ended) return ended;
+      const hasLeft = caller.reply.raw.destroyed;
+      await this.store.calls.leave(callId, caller.id, hasLeft || isOverdue() ? 0 : DRAIN_HOLD_MS);
+      if (hasLeft) return undefined;
+      if (!isOverdue()) throw new Refusal("draining", { dispatched: "unknown" });
+      const message =
+        "The call did not start within this request's queue_timeout_sec, and is still pending.";
+      throw new Refusal("queue_timeout", {
+        message,
+        dispatched: "unknown",
+        details: { call_id: callId },
+      });
+    } finally {
+      if (--this.callers === 0) this.emptied?.resolve();
+    }
   }
 
   private async wait(

@@ -19,8 +19,16 @@ export const viewport = z.strictObject({ width: pixels, height: pixels });
 
 export const upstreamProxy = z.strictObject({
   server: z
-    .url({ protocol: /^(https?|socks5)$/, error: "must be an http://, https:// or socks5:// URL" })
+    .string()
     .max(2048)
+    // Playwright's short form, `host:port`, is an HTTP proxy.
+    .overwrite((server) => (server.includes("://") ? server : `http://${server}`))
+    .check(
+      z.url({
+        protocol: /^(https?|socks5)$/,
+        error: "must be an http://, https:// or socks5:// URL",
+      }),
+    )
     .refine(
       (server) => !server.includes("@"),
       "must not hold credentials: use username and password",

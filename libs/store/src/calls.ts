@@ -162,7 +162,7 @@ export class Calls {
   async dropIfEnded(
     tenant: string,
     call: string,
-  ): Promise<{ outcome: "dropped" | "pending" | "not_found" }> {
+  ): Promise<{ outcome: "dropped" | "pending" | "not_found"; state?: CallState }> {
     return (await this.main.run<{ outcome: "dropped" }>(dropIfEnded, { tenant, call })).value;
   }
 

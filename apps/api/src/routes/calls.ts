@@ -35,7 +35,14 @@ export function callRoutes(app: FastifyInstance, { store, waiters }: ApiContext)
     "/calls",
     documented("List calls, newest first", { query: historyQuery, response: historyEntry.array() }),
     async (request, reply) => {
-      const { session, idempotency_key, state, ...page } = parse(historyQuery, request.query);
+      // An empty session is no session's name, and must not turn into all of them.
+      const given = Object.entries(request.query as object).filter(
+        ([name, value]) => value !== "" || name === "session",
+      );
+      const { session, idempotency_key, state, ...page } = parse(
+        historyQuery,
+        Object.fromEntries(given),
+      );
       const filter = {
         session: session === undefined ? undefined : sessionAddress(session),
         idempotency_key: idempotencyKeyOf({ "idempotency-key": idempotency_key }),
@@ -94,10 +101,14 @@ export function callRoutes(app: FastifyInstance, { store, waiters }: ApiContext)
     "/calls/:call",
     documented("Drop a call's answer and files; its key stays used", { status: 204 }),
     async (request, reply) => {
-      const { outcome } = await store.calls.dropIfEnded(request.tenant, callIdOf(request));
+      const { outcome, state } = await store.calls.dropIfEnded(request.tenant, callIdOf(request));
       if (outcome === "not_found") throw new Refusal("call_not_found");
       if (outcome === "pending")
-        throw new Refusal("call_pending", { dispatched: "unknown", hint: "Cancel it first." });
+        throw new Refusal("call_pending", {
+          dispatched: "unknown",
+          hint: "Cancel it first.",
+          details: { state },
+        });
       return reply.code(204).send();
     },
   );
