@@ -12,6 +12,8 @@ beforeAll(async () => {
   site = await startSite({
     "/form": '<form method="post" action="/order"><button>Buy</button></form>',
     "/moody": (_request, response) => isSiteStalled || response.end("<title>moody</title>"),
+    "/logout": (_request, response) =>
+      response.writeHead(302, { "clear-site-data": '"storage"', location: elsewhere }).end(),
     "/worker.js": (_request, response) => {
       response.setHeader("content-type", "text/javascript");
       response.end("onfetch = (event) => event.respondWith(fetch('/through-worker'))");
@@ -162,6 +164,41 @@ test("a site that does not answer costs a wake neither its tab nor its storage",
   isSiteStalled = false;
   const read = inPage("return [document.title, localStorage.a, sessionStorage.a]");
   expect(await result(session, `return ${read}`)).toEqual(["moody", "kept", "kept"]);
+});
+
+test("a logout that only passes through its origin is saved", async () => {
+  const session = await api.session();
+  await result(
+    session,
+    `await page.goto("${here}/"); ${inPage("localStorage.token = 'secret'")};
+    await page.goto("${elsewhere}/")`,
+  );
+  // A new browser, in which nothing is in doubt about the origin that was left.
+  await putToSleep(api, session);
+  expect((await stateOf(session)).origins).toHaveLength(1);
+  const logout = await succeed(api, session, `await page.goto("${here}/logout")`);
+  expect(logout.durability).toBe("saved");
+  expect((await stateOf(session)).origins).toEqual([]);
+});
+
+test("cookies keep their order, and the network log shows nothing of a wake's own frames", async () => {
+  const session = await api.session();
+  const set = `for (const name of "zmakb") document.cookie = name + "=1"; localStorage.a = 1`;
+  await result(session, `await page.goto("${here}/"); ${inPage(set)}`);
+  await result(session, inPage(`document.cookie = "m=2"`));
+  await putToSleep(api, session);
+  const woken = await succeed(api, session, `return ${inPage("return document.cookie")}`);
+  expect(woken).toMatchObject({ result: "z=1; a=1; k=1; b=1; m=2", durability: "none" });
+  expect((await stateOf(session)).cookies.map(({ name }) => name).join("")).toBe("zakbm");
+  const { data } = await api.call(`/browsers/${session}/actions`, { action: "network" });
+  expect(data.requests.map(({ url }) => url)).toEqual([`${here}/`]);
+});
+
+test("a throwaway call runs no code if its start_url cannot be loaded", async () => {
+  const browser = { start_url: `https://127.0.0.1:${site.port}/` };
+  const answer = await api.call("/execute", { code: "return page.url()", browser });
+  expect(answer).toMatchObject({ success: false, dispatched: "no" });
+  expect(answer.error).toMatch(/start_url could not be loaded: net::ERR_/);
 });
 
 test("nothing is left for a session that takes a deleted one's name, or for the next throwaway call", async () => {

@@ -27,6 +27,8 @@ export interface SavedCookie {
   priority?: "Low" | "Medium" | "High";
   sourceScheme?: "Unset" | "NonSecure" | "Secure";
   sourcePort?: number;
+  /** Among cookies with paths of one length, the older has the lower number and is sent first. */
+  order?: number;
 }
 
 export interface SavedTab {
@@ -163,6 +165,7 @@ export function stateOfTables(tables: Iterable<SavedTable>): SavedState {
     const list = listOf(path, entries);
     for (const entry of entries) list.push(entry);
   }
+  state.cookies.sort((a, b) => (a.order ?? 0) - (b.order ?? 0));
   state.tabs.sort((a, b) => a.position - b.position);
   return state;
 }

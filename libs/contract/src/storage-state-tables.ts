@@ -9,7 +9,9 @@ function lastOfEach<Entry>(entries: Entry[], identify: (entry: Entry) => unknown
 /** Where a cookie, an item or a database is given twice, the later wins, as it would in a browser. */
 export function tablesOfStorageState(state: StorageState): SavedTable[] {
   const cookies = lastOfEach(state.cookies, (c) => [c.name, c.domain, c.path, c.partitionKey]);
-  const tables: SavedTable[] = [{ path: ["cookies"], entries: cookies }];
+  const tables: SavedTable[] = [
+    { path: ["cookies"], entries: cookies.map((cookie, order) => ({ ...cookie, order })) },
+  ];
   const origins = state.origins.map((given) => ({
     ...given,
     origin: new URL(given.origin).origin,

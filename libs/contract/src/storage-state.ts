@@ -93,9 +93,7 @@ function by<Entry>(textOf: (entry: Entry) => string): (a: Entry, b: Entry) => nu
 export function storageStateOfParts(parts: Map<string, Uint8Array>): StorageState {
   const state = stateOfTables([...parts].map(([name, bytes]) => readPart(name, bytes)));
   return {
-    cookies: state.cookies
-      .map((saved) => cookie.parse({ sameSite: "Lax", ...saved }))
-      .sort(by((found) => `${found.domain} ${found.name} ${found.path}`)),
+    cookies: state.cookies.map((saved) => cookie.parse({ sameSite: "Lax", ...saved })),
     origins: [...state.origins]
       .filter(([, saved]) => saved.local.length + saved.databases.size > 0)
       .map(([url, saved]) => exportedOrigin.parse(originOf(url, saved)))

@@ -1,6 +1,7 @@
 import { REDACTED, type Redactor, redactor } from "@onetake/script";
 import type { Protocol } from "devtools-protocol";
 import type { CdpSession } from "../browser/cdp.ts";
+import { isStandIn } from "../state/stand-ins.ts";
 
 const MAX_ENTRIES = 1000;
 const MAX_URL_CHARS = 2048;
@@ -52,6 +53,10 @@ export class NetworkLog {
     this.redact = redactor(this.secrets);
   }
 
+  get keptSecrets(): string[] {
+    return this.secrets;
+  }
+
   /** Oldest first. Redacted again, for what has become a secret since. */
   latest(limit: number): NetworkEntry[] {
     return this.entries.slice(-limit).map((entry) => ({ ...entry, url: this.redact(entry.url) }));
@@ -63,7 +68,7 @@ export class NetworkLog {
       this.answer(requestId, redirectResponse);
       this.end(event);
     }
-    if (!/^https?:/.test(request.url)) return;
+    if (!/^https?:/.test(request.url) || isStandIn(request.url)) return;
     const entry = {
       method: request.method.slice(0, 32),
       url: this.redact(withoutCredentials(request.url)).slice(0, MAX_URL_CHARS),

@@ -8,6 +8,41 @@ export async function readCookies({ browser, contextId }: Tabs): Promise<SavedCo
   return cookies.filter((cookie) => !cookie.partitionKeyOpaque).map(savedFormOf);
 }
 
+/**
+ * The browser lists and sends cookies by the length of their paths, then by age, which it does not
+ * tell. A cookie keeps its number while that fits the list, so that one change rewrites one entry.
+ */
+export class CookieOrder {
+  private known = new Map<string, number | undefined>();
+
+  remember(cookies: SavedCookie[]): void {
+    this.known = new Map(cookies.map((cookie) => [identityOf(cookie), cookie.order]));
+  }
+
+  /** Takes the cookies as the browser lists them. */
+  number(cookies: SavedCookie[]): SavedCookie[] {
+    const latest = new Map<number, number>();
+    const numbered = cookies.map((cookie) => {
+      const least = (latest.get(cookie.path.length) ?? -1) + 1;
+      const order = Math.max(least, this.known.get(identityOf(cookie)) ?? 0);
+      latest.set(cookie.path.length, order);
+      return { ...cookie, order };
+    });
+    this.remember(numbered);
+    return numbered;
+  }
+}
+
+function identityOf({
+  name,
+  domain,
+  path,
+  partitionKey,
+  _crHasCrossSiteAncestor,
+}: SavedCookie): string {
+  return [name, domain, path, partitionKey, _crHasCrossSiteAncestor].join(";");
+}
+
 /** Returns those that the browser refused. */
 export async function writeCookies(tabs: Tabs, cookies: SavedCookie[]): Promise<SavedCookie[]> {
   if (cookies.length === 0) return [];
@@ -48,7 +83,7 @@ function savedFormOf(cookie: Protocol.Network.Cookie): SavedCookie {
 }
 
 function paramOf(cookie: SavedCookie): Protocol.Network.CookieParam {
-  const { partitionKey: topLevelSite, _crHasCrossSiteAncestor, ...plain } = cookie;
+  const { partitionKey: topLevelSite, _crHasCrossSiteAncestor, order: _, ...plain } = cookie;
   const hasCrossSiteAncestor = _crHasCrossSiteAncestor ?? true;
   return topLevelSite ? { ...plain, partitionKey: { topLevelSite, hasCrossSiteAncestor } } : plain;
 }

@@ -9,7 +9,11 @@ import type { TabWatch } from "./tab-watch.ts";
 export interface Surroundings {
   ledger: Ledger;
   /** Works in some frame of the origin, in the `writer` if it can, since others hear of a write late. */
-  visit<T>(origin: string, writer: TabWatch, work: (frame: StorageFrame) => Promise<T>): Promise<T>;
+  visit<T>(
+    origin: string,
+    writer: TabWatch | undefined,
+    work: (frame: StorageFrame) => Promise<T>,
+  ): Promise<T>;
   /** Takes the sessionStorage that a tab left behind at an origin. */
   parted(targetId: string, origin: string, items: SavedItem[]): void;
   /** The records that were left out of each store when it was last read. */
@@ -26,10 +30,10 @@ export class LocalDoubt implements Doubt {
   readonly names = new Set<string>();
   whole = false;
   private readonly origin: string;
-  private readonly writer: TabWatch;
+  private readonly writer: TabWatch | undefined;
   private readonly around: Surroundings;
 
-  constructor(origin: string, writer: TabWatch, around: Surroundings) {
+  constructor(origin: string, writer: TabWatch | undefined, around: Surroundings) {
     this.subject = subjectOf(["local", origin]);
     this.origin = origin;
     this.writer = writer;

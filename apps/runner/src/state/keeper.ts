@@ -2,7 +2,7 @@ import { type Limits, readPart, type SavedTab, stateOfTables } from "@onetake/co
 import { Deadline, Loop } from "@onetake/deadline";
 import type { Tabs } from "../browser/tabs.ts";
 import type { Emit } from "./changes.ts";
-import { readCookies } from "./cookies.ts";
+import { CookieOrder, readCookies } from "./cookies.ts";
 import { entriesOf } from "./doubts.ts";
 import { Ledger } from "./ledger.ts";
 import { loadTab, refusal, seed } from "./restore.ts";
@@ -15,6 +15,7 @@ const PASS_BUDGET_MS = 5000;
 export class StateKeeper {
   private readonly tabs: Tabs;
   private readonly ledger: Ledger;
+  private readonly cookieOrder = new CookieOrder();
   /** Set once the browser is whole. Until then, what it lacks must not be taken for deleted. */
   private storage: StorageWatch | undefined;
   /** Told with the first call, since nobody hears what is said while a session opens. */
@@ -30,7 +31,9 @@ export class StateKeeper {
     const { tabs, ledger } = this;
     const tables = [...parts].map(([name, bytes]) => readPart(name, bytes));
     ledger.load(tables);
-    const seeded = await seed(tabs, stateOfTables(tables));
+    const state = stateOfTables(tables);
+    this.cookieOrder.remember(state.cookies);
+    const seeded = await seed(tabs, state);
 
     const savedIds = new Map([...seeded.tabs].map(([tab, { id }]) => [tab, id]));
     const storage = new StorageWatch(tabs, ledger, savedIds);
@@ -58,6 +61,12 @@ export class StateKeeper {
     await this.pass(this.storage);
   }
 
+  /** For the last save of a browser: also reads again what no event has put in doubt. */
+  async collectAll(): Promise<void> {
+    this.storage?.doubtSavedOrigins();
+    await this.collect();
+  }
+
   private async pass(storage: StorageWatch): Promise<void> {
     const deadline = new Deadline(PASS_BUDGET_MS, "Reading the browser's state");
     const [browserLives] = await Promise.all([
@@ -72,7 +81,8 @@ export class StateKeeper {
 
   private async takeCookies(deadline: Deadline): Promise<boolean> {
     const cookies = await deadline.race(readCookies(this.tabs)).catch(() => undefined);
-    if (cookies) this.ledger.table(["cookies"]).replace(entriesOf(cookies));
+    if (cookies)
+      this.ledger.table(["cookies"]).replace(entriesOf(this.cookieOrder.number(cookies)));
     return cookies !== undefined;
   }
 

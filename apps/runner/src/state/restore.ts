@@ -18,6 +18,7 @@ import type { StorageFrame } from "./storage-frame.ts";
 
 const WRITE_MS = 45_000;
 const LOAD_MS = 5000;
+const START_URL_MS = 30_000;
 const FRAMES_AT_ONCE = 32;
 const LOADABLE = /^(https?|data|file):/;
 
@@ -56,7 +57,9 @@ export async function seedContext(
     const { refusedCookies } = await seed(tabs, stateOfTables(tablesOfStorageState(storageState)));
     if (refusedCookies[0]) throw new Error(`storage_state holds ${refusal(refusedCookies[0])}`);
   }
-  if (startUrl) await loadTab(await tabs.ensureActive(), { url: startUrl, posted: false });
+  if (!startUrl || !LOADABLE.test(startUrl)) return;
+  const problem = await load(await tabs.ensureActive(), startUrl, START_URL_MS);
+  if (problem) throw new Error(`start_url could not be loaded: ${problem}`);
 }
 
 export function refusal({ name, domain }: SavedCookie): string {
@@ -69,14 +72,7 @@ export async function loadTab(tab: Tab, saved: Pick<SavedTab, "url" | "posted">)
   if (!LOADABLE.test(url)) return;
   const { session } = tab;
   if (!posted) {
-    const parsed = deferred();
-    const stopListening = session.on("Page.domContentEventFired", () => parsed.resolve());
-    // A download, or an answer without content, aborts the navigation and shows no page.
-    const loaded = session
-      .send("Page.navigate", { url })
-      .then(({ errorText }) => (errorText === "net::ERR_ABORTED" ? undefined : parsed.promise));
-    await new Deadline(LOAD_MS, "A tab").outlasts(loaded);
-    stopListening();
+    await load(tab, url, LOAD_MS);
     if (tab.url !== "about:blank" || session.detached) return;
     await session.trySend("Page.stopLoading");
   }
@@ -85,6 +81,25 @@ export async function loadTab(tab: Tab, saved: Pick<SavedTab, "url" | "posted">)
   await new Deadline(LOAD_MS, "A tab").outlasts(shown);
   tab.url = url;
   tab.fromGet = !posted;
+}
+
+/** Says why no page came. One that has come may still be loading. */
+async function load({ session }: Tab, url: string, budgetMs: number): Promise<string | undefined> {
+  const patience = new Deadline(budgetMs, "The request");
+  const parsed = deferred();
+  const stopListening = session.on("Page.domContentEventFired", () => parsed.resolve());
+  try {
+    const answer = session.send("Page.navigate", { url });
+    const { errorText } = await patience.race(answer);
+    // A download, or an answer without content, aborts the navigation and shows no page.
+    if (errorText !== "net::ERR_ABORTED")
+      await patience.child(LOAD_MS, "A tab").outlasts(parsed.promise);
+    return errorText;
+  } catch (error) {
+    return (error as Error).message;
+  } finally {
+    stopListening();
+  }
 }
 
 async function openTabs(tabs: Tabs, saved: SavedTab[]): Promise<Map<Tab, SavedTab>> {

@@ -6,6 +6,11 @@ import { StorageFrame } from "./storage-frame.ts";
 const HELPER_LINGER_MS = 3000;
 const HELPER_OPEN_MS = 10_000;
 
+/** Whether this is the address of a frame of `visit`, which no site hears of. */
+export function isStandIn(url: string): boolean {
+  return /^https?:\/\/[^/]+\/\.onetake-storage-\d+$/.test(url);
+}
+
 /** Answers every request of a tab itself, so that it can be at any origin and no site hears of it. */
 export class StandIns {
   private readonly session: CdpSession;

@@ -14,6 +14,10 @@ import { type ItemChange, isWebOrigin, type TabListener, TabWatch } from "./tab-
 const SECOND_LOOK_MS = 1000;
 const SESSION_READ_MS = 1000;
 
+function clearsStorage([name, value]: [string, string]): boolean {
+  return name.toLowerCase() === "clear-site-data" && /storage|\*/.test(value);
+}
+
 /**
  * Keeps the ledger's Web Storage and IndexedDB up to date. Events say what to read again; only
  * sessionStorage, which has one writer and no other reader, is taken from the events themselves.
@@ -28,6 +32,8 @@ export class StorageWatch implements TabListener, Surroundings {
   private readonly unreadSessions = new Map<TabWatch, Set<string>>();
   /** The changes that came while a sessionStorage was being read. */
   private readonly overtaking = new Set<{ watch: TabWatch; changes: ItemChange[] }>();
+  /** A response has asked for some origin's storage to be cleared, since the last `catchUp`. */
+  private wasCleared = false;
 
   constructor(tabs: Tabs, ledger: Ledger, savedIds: Map<Tab, string>) {
     this.ledger = ledger;
@@ -37,6 +43,10 @@ export class StorageWatch implements TabListener, Surroundings {
     );
     tabs.onAttach((target) => {
       if (target instanceof Tab) this.attach(target, savedIds.get(target) ?? target.id);
+      // Only this event has the header, and it has no URL.
+      target.session.on("Network.responseReceivedExtraInfo", ({ headers }) => {
+        if (Object.entries(headers).some(clearsStorage)) this.storageCleared();
+      });
     });
     tabs.onDetach(({ id }) => this.detach(id));
   }
@@ -47,6 +57,15 @@ export class StorageWatch implements TabListener, Surroundings {
 
   async catchUp(): Promise<void> {
     await Promise.all([...this.watches.values()].map((watch) => watch.catchUp()));
+    if (this.wasCleared) this.doubtSavedOrigins();
+    this.wasCleared = false;
+  }
+
+  /** Storage can be emptied with no event at an origin that no tab shows. */
+  doubtSavedOrigins(): void {
+    for (const { path } of this.ledger.under("local")) {
+      this.doubtLocal(undefined, path[1] as string).whole = true;
+    }
   }
 
   async settle(deadline: Deadline): Promise<void> {
@@ -92,11 +111,11 @@ export class StorageWatch implements TabListener, Surroundings {
 
   async visit<T>(
     origin: string,
-    writer: TabWatch,
+    writer: TabWatch | undefined,
     work: (frame: StorageFrame) => Promise<T>,
   ): Promise<T> {
     const showing = [writer, ...this.watches.values()].find(
-      (watch) => watch.responsive && watch.shows(origin),
+      (watch) => watch?.responsive && watch.shows(origin),
     );
     const frame = await showing?.frameOf(origin);
     const inHelper = (): Promise<T> => this.helper.visit(origin, work);
@@ -126,11 +145,17 @@ export class StorageWatch implements TabListener, Surroundings {
     }
   }
 
+  /** The browser has yet to do it: it is done when the response arrives, or soon between calls. */
+  private storageCleared(): void {
+    this.wasCleared = true;
+    setTimeout(() => this.doubtSavedOrigins(), SECOND_LOOK_MS).unref();
+  }
+
   private isTracked(origin: string): boolean {
     return [...this.watches.values()].some((watch) => watch.tracks(origin));
   }
 
-  private doubtLocal(writer: TabWatch, origin: string): LocalDoubt {
+  private doubtLocal(writer: TabWatch | undefined, origin: string): LocalDoubt {
     return this.readings.doubt(`local ${origin}`, () => new LocalDoubt(origin, writer, this));
   }
 
