@@ -107,6 +107,14 @@ describe("commands", () => {
     expect(dataOf(answer, "get")).toMatchObject(expected.map(([, attributes]) => attributes));
   });
 
+  test("a name is looked for on controls, then on cells, and role=image is an image", async () => {
+    await session.execute(`await page.setContent(\`<img id="logo" alt="Logo"><p role="tab" id="tab">Tab</p>
+      <table><tr><td id="price">Price<td>Buy<td><button id="buy">Buy</button></table>\`)`);
+    const selectors = ["label=Buy", "label=Price", "label=Tab visible", "role=image"];
+    const answer = await session.replay(selectors.map((each) => `get attrs ${each}`).join("\n"));
+    expect(dataOf(answer, "get").map(({ id }) => id)).toEqual(["buy", "price", "tab", "logo"]);
+  });
+
   test("several matches are an error that lists them", async () => {
     const answer = await onForm("click label=Twin");
     expect(answer).toMatchObject({ error_code: "target_ambiguous", failed_step: { line: 2 } });
@@ -220,5 +228,8 @@ describe("divergence", () => {
 
     const read = await onForm(`${fill}get text id=name`, { variables });
     expect(dataOf(read, "get")).toEqual([variables.SECRET]);
+    const without = await session.replay("is text id=name other");
+    expect(without.divergence.snapshot).toMatch(/textbox "Full name".*: \[redacted\]/);
+    expect(JSON.stringify(without)).not.toMatch(/Zq7|Xw9/i);
   });
 });

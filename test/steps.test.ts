@@ -134,6 +134,7 @@ describe("input and reading", () => {
       ["checked", "#agree", "#name"],
       ["focused", "#agree", "#name"],
       ["text", "h1", "#end", "Your details"],
+      ["text", "#size", "#end", "Small"],
     ]) {
       expect(await data("is", { predicate, selector: holds, text }), predicate).toBe(true);
       const answer = await act("is", { predicate, selector: fails, text });
@@ -172,6 +173,19 @@ describe("input and reading", () => {
     expect(await evaluate("const a = await 4; return a")).toBe(4);
     expect(await evaluate("undefined")).toBeNull();
     expect(await evaluate("[new Map([[1, new Set([2])]])]")).toEqual([[[1, [2]]]]);
+    expect(await evaluate("const a = await 2; a + 1; // three")).toBe(3);
+  });
+
+  test("evaluate gives the data of the page's own objects", async () => {
+    await goto("/form");
+    const code =
+      "[pad.dataset, new URLSearchParams('a=1'), pad.getBoundingClientRect(), new Date(0)]";
+    expect(await evaluate(code)).toMatchObject([
+      { kind: "test" },
+      [["a", "1"]],
+      { width: 100 },
+      "1970-01-01T00:00:00.000Z",
+    ]);
   });
 
   test("frames that never load, SVG and a strict policy do not hinder reading", async () => {
@@ -185,6 +199,14 @@ describe("input and reading", () => {
     ["evaluate", { code: "1 +* 2" }, "syntax_error", "no", /SyntaxError/],
     ["evaluate", { code: "throw new Error('no luck')" }, "exception", "yes", /no luck/],
     ["evaluate", { code: "({ n: 1n })" }, "result_not_serializable", "yes", /result\.n/],
+    ["evaluate", { code: "({ f() {} })" }, "result_not_serializable", "yes", /result\.f is a func/],
+    [
+      "evaluate",
+      { code: "document.forms" },
+      "result_not_serializable",
+      "yes",
+      /\[0\] is a DOM node/,
+    ],
     ["click", { selector: "a[" }, "selector_invalid", "no", /a\[/],
     ["click", { selector: ".twin" }, "target_ambiguous", "no", /2 elements.*id="second"/],
     ["click", { selector: "#none", timeout_ms: 500 }, "step_timeout", "unknown", /no element/],
@@ -208,6 +230,13 @@ describe("input and reading", () => {
     expect([png.readUInt32BE(16), png.readUInt32BE(20)]).toEqual([500, 400]);
     expect(await own.data("pdf", { name: "page" })).toEqual({ file: "page.pdf" });
     expect((await own.getFile("page.pdf")).toString("latin1", 0, 5)).toBe("%PDF-");
+
+    await own.execute("await page.setViewportSize({ width: 400, height: 300 })");
+    for (const width of [900, 700]) {
+      await own.data("viewport", { width, height: 600 });
+      await own.data("screenshot");
+      expect(await own.data("evaluate", { code: "innerWidth" })).toBe(width);
+    }
     await own.delete();
   });
 });

@@ -112,8 +112,11 @@ export class Services {
     return next;
   }
 
-  setViewport(viewport: Viewport): Promise<void> {
-    return this.around.setViewport(viewport);
+  /** Gives the ids of the default executor's tabs that had been given a size of their own. */
+  async setViewport(viewport: Viewport): Promise<string[]> {
+    const sized = this.around.tabs.list().filter((tab) => tab.viewport && tab.owner === undefined);
+    await this.around.setViewport(viewport);
+    return sized.map(({ id }) => id);
   }
 
   /** Most steps time out on a healthy page, which may be loading or busy, and is left alone. */
@@ -128,6 +131,10 @@ export class Services {
 
   keepSecrets(secrets: string[]): void {
     this.held.network.keepSecrets(secrets);
+  }
+
+  keptSecrets(): string[] {
+    return this.held.network.keptSecrets;
   }
 
   latestRequests(limit: number): NetworkEntry[] {

@@ -1,14 +1,8 @@
 import type { ElementIdentity, ElementQuery, QueryTerm } from "@onetake/contract";
 import type { Locator, Page } from "playwright-core";
+import { byRole, namedRolesOn } from "./roles.ts";
 
-type Role = Parameters<Page["getByRole"]>[0];
 type TextTerm = Extract<QueryTerm, { text: string }>;
-
-/** Playwright finds accessible names only by role. These roles can have one without a label. */
-const SELF_NAMED_ROLES =
-  `button link heading img textbox searchbox spinbutton combobox checkbox radio switch option tab
-  menuitem menuitemcheckbox menuitemradio treeitem cell gridcell columnheader rowheader row table
-  group figure tooltip`.split(/\s+/);
 
 const STATES = {
   editable: ":read-write",
@@ -25,22 +19,47 @@ export interface Matches {
 /** The distinct elements that the first alternative with any match has, as the page is now. */
 export async function matchQuery(page: Page, query: ElementQuery): Promise<Matches | undefined> {
   for (const terms of query.alternatives) {
-    const locator = await locatorOf(page, terms);
-    const count = await locator?.count();
-    if (locator && count) return distinct({ locator, count }, terms);
+    const matches = await matchTerms(page, terms);
+    if (matches) return distinct(matches, terms);
   }
   return undefined;
 }
 
 /** Narrows `locator` to elements with that role, id and name. A snapshot calls no role `generic`. */
-export function withIdentity(locator: Locator, { role, id, label }: ElementIdentity): Locator {
+export async function withIdentity(
+  locator: Locator,
+  { role, id, label }: ElementIdentity,
+): Promise<Locator> {
   const page = locator.page();
   const name = label ? patternOf({ text: label }) : undefined;
   const narrowed = id ? locator.and(page.locator(`[id=${cssString(id)}]`)) : locator;
   if (role && !["generic", "text", "statictext"].includes(role.toLowerCase())) {
     return narrowed.and(byRole(page, role, { name }));
   }
-  return name ? narrowed.and(byName(page, name, false).or(page.getByText(name))) : narrowed;
+  if (!name) return narrowed;
+  const byRoles = (await namedRolesOn(page)).flat().map((each) => byRole(page, each, { name }));
+  return narrowed.and(anyOf([page.getByLabel(name), page.getByText(name), ...byRoles]));
+}
+
+async function matchTerms(page: Page, terms: QueryTerm[]): Promise<Matches | undefined> {
+  if (textOf(terms, "role") !== undefined || textOf(terms, "label") === undefined) {
+    return matchAs(page, terms, textOf(terms, "role"));
+  }
+  // Only the scans that found something are kept, since the action repeats them.
+  const labelled = await matchAs(page, terms, undefined);
+  const found: Matches[] = [];
+  for (const roles of await namedRolesOn(page)) {
+    const tried = await Promise.all(roles.map((role) => matchAs(page, terms, role)));
+    found.push(...tried.filter((matches) => matches !== undefined));
+    if (found.length > 0) break;
+  }
+  if (labelled) found.push(labelled);
+  return found.length > 1 ? counted(anyOf(found.map(({ locator }) => locator))) : found[0];
+}
+
+async function counted(locator: Locator | undefined): Promise<Matches | undefined> {
+  const count = await locator?.count();
+  return locator && count ? { locator, count } : undefined;
 }
 
 /** A hidden twin is no rival, and neither is a cell that takes its name from the link inside it. */
@@ -59,15 +78,19 @@ async function distinct(matches: Matches, terms: QueryTerm[]): Promise<Matches> 
   return best;
 }
 
-async function locatorOf(page: Page, terms: QueryTerm[]): Promise<Locator | undefined> {
+/** A `label` is the accessible name of an element with that role, or else the text of its label. */
+async function matchAs(
+  page: Page,
+  terms: QueryTerm[],
+  role: string | undefined,
+): Promise<Matches | undefined> {
   const has = (...keys: string[]): boolean => terms.some(({ key }) => keys.includes(key));
   const includeHidden = terms.some((term) => wantsVisible(term) === false);
 
-  const locate = (term: QueryTerm): Locator => {
+  /** Undefined for a term that is better tested on what the others find. */
+  const locate = (term: QueryTerm): Locator | undefined => {
     if (!("text" in term)) {
-      if (term.key === "visible" || term.key === "hidden") {
-        return page.locator("*").filter({ visible: wantsVisible(term) });
-      }
+      if (term.key === "visible" || term.key === "hidden") return undefined;
       return page.locator(term.holds ? STATES[term.key] : `:not(${STATES[term.key]})`);
     }
     switch (term.key) {
@@ -77,27 +100,36 @@ async function locatorOf(page: Page, terms: QueryTerm[]): Promise<Locator | unde
       case "id":
         return page.locator(`[id${term.partial ? "*" : ""}=${cssString(term.text.trim())} i]`);
       case "role":
-        return byRole(page, term.text, { includeHidden });
+        return has("label") && term.text === role
+          ? undefined
+          : byRole(page, term.text, { includeHidden });
       case "label": {
         const name = patternOf(term);
-        const role = terms.find((other): other is TextTerm => other.key === "role");
-        return role
-          ? byRole(page, role.text, { name, includeHidden })
-          : byName(page, name, includeHidden);
+        return role === undefined
+          ? page.getByLabel(name)
+          : byRole(page, role, { name, includeHidden });
       }
       case "text":
         // Alone, it means the innermost element with that text. Else other terms say which is meant.
         return has("id", "role", "label", "css", "xpath")
-          ? page.locator("*").filter({ hasText: patternOf(term) })
+          ? undefined
           : page.getByText(patternOf(term));
       case "value":
         return page.locator("input, textarea, select, output, button, option");
     }
   };
 
-  const candidates = terms.map(locate).reduce((all, next) => all.and(next));
+  const located = terms.map(locate);
+  const [first = page.locator("*"), ...others] = located.filter((each) => each !== undefined);
+  let candidates = others.reduce((all, next) => all.and(next), first);
+  for (const term of terms.filter((_, index) => !located[index])) {
+    if (term.key === "text") candidates = candidates.filter({ hasText: patternOf(term) });
+    else if (term.key !== "role") candidates = candidates.filter({ visible: wantsVisible(term) });
+  }
   const values = terms.filter((term): term is TextTerm => term.key === "value");
-  return values.length === 0 ? candidates : withValues(candidates, values.map(patternOf));
+  return counted(
+    values.length === 0 ? candidates : await withValues(candidates, values.map(patternOf)),
+  );
 }
 
 /** No selector sees what a field holds now, so the fields are read and picked by position. */
@@ -112,21 +144,17 @@ async function withValues(fields: Locator, patterns: RegExp[]): Promise<Locator 
   return picked[1] ? picked[0]?.or(picked[1]) : picked[0];
 }
 
+function textOf(terms: QueryTerm[], key: TextTerm["key"]): string | undefined {
+  return terms.find((term): term is TextTerm => term.key === key)?.text;
+}
+
+function anyOf(locators: Locator[]): Locator {
+  return locators.reduce((all, next) => all.or(next));
+}
+
 function wantsVisible(term: QueryTerm): boolean | undefined {
   if (term.key === "visible") return term.holds;
   return term.key === "hidden" ? !term.holds : undefined;
-}
-
-function byRole(page: Page, role: string, options: Parameters<Page["getByRole"]>[1]): Locator {
-  // Playwright puts a role into its selector as it is.
-  return page.getByRole((/^[a-z-]+$/i.test(role) ? role : "unknown") as Role, options);
-}
-
-function byName(page: Page, name: RegExp, includeHidden: boolean): Locator {
-  return SELF_NAMED_ROLES.reduce(
-    (all, role) => all.or(byRole(page, role, { name, includeHidden })),
-    page.getByLabel(name),
-  );
 }
 
 /** Ignores case and runs of white space. All else is escaped, as a selector's syntax also needs. */

@@ -34,6 +34,8 @@ class StepRun {
   private readonly task: StepsTask;
   private readonly host: StepHost;
   private readonly redact: Redactor;
+  /** Also hides the secrets of earlier calls, once an attempt has failed. */
+  private redactFailure: Redactor;
   private spareBytes: number;
   /** Of the step that is under way. */
   private attempts: Attempt[] = [];
@@ -43,6 +45,7 @@ class StepRun {
     this.task = task;
     this.host = host;
     this.redact = redactor(task.secrets);
+    this.redactFailure = this.redact;
     this.spareBytes = host.limits.resultBytes;
   }
 
@@ -86,8 +89,18 @@ class StepRun {
           if (failure?.kind.retried) host.attemptFailed(attempt);
         },
       },
-      () => attemptStep(planned, host, this.redact),
+      () =>
+        attemptStep(planned, host, this.redact).catch(async (error) => {
+          await this.recallSecrets();
+          throw error;
+        }),
     );
+  }
+
+  /** A failure describes the page unasked, and the page may hold what an earlier call gave it. */
+  private async recallSecrets(): Promise<void> {
+    if (this.host.deadline.expired) return;
+    this.redactFailure = redactor(await askSupervisor(this.host, "keptSecrets"));
   }
 
   private async refuseCapture({ step: { action } }: PlannedStep): Promise<void> {
@@ -145,7 +158,7 @@ class StepRun {
     const deadline = new Deadline(budgetMs, "The snapshot");
     const taking = host
       .page()
-      .then((page) => takeSnapshot(new Scope(host, page, deadline, this.redact), false));
+      .then((page) => takeSnapshot(new Scope(host, page, deadline, this.redactFailure), false));
     const snapshot = await deadline.race(taking).catch(() => undefined);
     return snapshot && cut(snapshot, host.limits.outputBytes);
   }
@@ -163,7 +176,7 @@ class StepRun {
   private wordsOf({ code, message }: StepError): string {
     // These two hold nothing of the caller's or the page's.
     if (code === "timeout" || code === "unsupported_in_composite") return message;
-    return cut(this.redact(message), MAX_ERROR_CHARS);
+    return cut(this.redactFailure(message), MAX_ERROR_CHARS);
   }
 }
 

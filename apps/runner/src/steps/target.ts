@@ -66,7 +66,8 @@ export class Target {
     // Text is found in the innermost element, which may lie inside the one that was recorded.
     const byText = query?.alternatives.flat().some(({ key }) => key === "text");
     const candidates = byText ? locator.locator("xpath=ancestor-or-self::*") : locator;
-    if (await this.scope.read(withIdentity(candidates, recorded).count())) return;
+    const identical = await this.scope.read(withIdentity(candidates, recorded));
+    if (await this.scope.read(identical.count())) return;
     throw new StepError(
       "target_mismatch",
       `${this.name} is now ${await this.describe(locator, 1)}, but was recorded as ${inWords(recorded)}.`,

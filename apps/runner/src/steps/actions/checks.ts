@@ -111,7 +111,11 @@ async function showsText({ page }: Scope, text: string): Promise<boolean> {
 
 /** As it is shown, and as it is written: a style may put it in capitals. */
 function textsOf(element: HTMLElement): { texts: string[]; isPassword: boolean } {
-  const texts = element.matches("input, textarea, select")
+  if (element instanceof HTMLSelectElement) {
+    const labels = Array.from(element.selectedOptions, ({ label }) => label);
+    return { texts: [labels.join(" ")], isPassword: false };
+  }
+  const texts = element.matches("input, textarea")
     ? [(element as HTMLInputElement).value]
     : [element.innerText ?? element.textContent, element.textContent ?? ""];
   return { texts, isPassword: element.matches('[type="password" i]') };

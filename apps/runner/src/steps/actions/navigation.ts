@@ -1,5 +1,6 @@
 import { Deadline, deferred } from "@onetake/deadline";
 import type { Frame, Page, Response } from "playwright-core";
+import { targetIdOf } from "../../executor/playwright-internals.ts";
 import { askSupervisor } from "../host.ts";
 import { isTimeout } from "../playwright-errors.ts";
 import type { Actions, Scope } from "../scope.ts";
@@ -42,8 +43,11 @@ export const navigation: Actions<
     return listTabs(scope);
   },
 
-  async viewport({ width, height }, { host }) {
-    await askSupervisor(host, "setViewport", { width, height });
+  async viewport({ width, height }, scope) {
+    const sized = await askSupervisor(scope.host, "setViewport", { width, height });
+    // A screenshot puts back the size that Playwright was last given.
+    const pages = scope.host.context.pages().filter((page) => sized.includes(targetIdOf(page)));
+    await scope.read(Promise.all(pages.map((page) => page.setViewportSize({ width, height }))));
   },
 };
 
