@@ -138,3 +138,16 @@ test("reset cancels a hung cell, and its retry leaves a later cell's variables a
   expect((await cell("", { reset: true })).repl_id).not.toBe(answer.repl_id);
   expect((await cell("typeof after")).result).toBe("undefined");
 });
+
+test("a cell's names are its own, also those of Node's globals", async () => {
+  await cell(`const URL = "${site.url}/own", Buffer = 1, JSON = 2; var setImmediate = 3;
+    function process() { return 4 }
+    const performance = await page.evaluate(() => performance.timeOrigin > 0)`);
+  const used = await cell(`await page.goto(URL); await page.waitForURL(/own/);
+    [await page.title(), (await page.request.get(URL)).status(), (await fetch(URL)).status,
+      Buffer + JSON + setImmediate + process(), performance, {}]`);
+  expect(used.result ?? used).toEqual(["own", 200, 200, 10, true, {}]);
+  const kinds = await cell(`[[] instanceof Array, {} instanceof Object, page instanceof Object,
+    context.pages() instanceof Array, await page.goto("?").catch((it) => it instanceof Error)]`);
+  expect(kinds.result).toEqual([true, true, true, true, true]);
+});

@@ -50,7 +50,7 @@ export class Network {
   private webSocketClass(): typeof Undici.WebSocket {
     return new Proxy(undici().WebSocket, {
       construct: (WebSocket, [url, second], subclass) => {
-        const init = second?.constructor === Object ? second : { protocols: second };
+        const init = second?.constructor.name === "Object" ? second : { protocols: second };
         const socket: Undici.WebSocket = Scope.within(undefined, () =>
           Reflect.construct(WebSocket, [url, { dispatcher: this.dispatcher, ...init }], subclass),
         );

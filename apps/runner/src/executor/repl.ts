@@ -5,6 +5,7 @@ import { parse, type Token, tokTypes } from "acorn";
 import type { Page } from "playwright-core";
 import type { Outcome } from "../executor-protocol.ts";
 import { imageOf } from "./repl-image.ts";
+import { createRealm, type Globals } from "./repl-realm.ts";
 import type { Runtime } from "./runtime.ts";
 import { serialize } from "./serialize.ts";
 import { Source, syntaxError } from "./source.ts";
@@ -12,7 +13,7 @@ import { describeThrown } from "./thrown.ts";
 
 /** V8's REPL mode has no `import()`. This stands in for it, and is as long, so no column moves. */
 const IMPORT = "$mport";
-const HAND_OVER = "onetake.handOver";
+const HAND_OVER = "$handOver";
 const OBJECT_GROUP = "cell";
 
 const HELP = `page, context, browser    Playwright's objects; page is the active tab
@@ -24,16 +25,20 @@ Top-level variables, functions and classes persist. await and import() work, as 
 The value of a cell's last expression is its result, where it can be sent as JSON.
 `;
 
-const globals = globalThis as Record<PropertyKey, unknown>;
-
 /** Runs cells in V8's own REPL mode, which keeps top-level bindings live and lets them be redeclared. */
 export class Repl {
   private readonly inspector = new Session();
   private readonly provided = new Map<string, unknown>();
+  private readonly globals: Globals;
+  private readonly contextId: number | undefined;
+  private handed: unknown;
   private cells = 0;
 
   constructor(id: string, { output, importer }: Runtime) {
     this.inspector.connect();
+    const { globals, contextId } = createRealm(this.inspector);
+    this.globals = globals;
+    this.contextId = contextId;
     globals.repl = {
       id,
       write: (value: unknown) =>
@@ -41,7 +46,12 @@ export class Repl {
       emitImage: (image: unknown) => output.image(...imageOf(image)),
       help: () => output.text("write", HELP),
     };
-    Object.defineProperty(globalThis, IMPORT, {
+    Object.defineProperty(globals, HAND_OVER, {
+      value: (value: unknown) => {
+        this.handed = value;
+      },
+    });
+    Object.defineProperty(globals, IMPORT, {
       value: (specifier: unknown, options?: ImportCallOptions) =>
         importer(String(specifier), options?.with),
     });
@@ -64,6 +74,7 @@ export class Repl {
 
   /** A name that a cell has given a value of its own keeps it. */
   private provide(values: Record<string, unknown>): void {
+    const { globals } = this;
     for (const [name, value] of Object.entries(values)) {
       if (globals[name] === this.provided.get(name)) globals[name] = value;
       this.provided.set(name, value);
@@ -71,7 +82,13 @@ export class Repl {
   }
 
   private async evaluate(expression: string): Promise<{ value: unknown }> {
-    const request = { expression, replMode: true, awaitPromise: true, objectGroup: OBJECT_GROUP };
+    const request = {
+      expression,
+      contextId: this.contextId,
+      replMode: true,
+      awaitPromise: true,
+      objectGroup: OBJECT_GROUP,
+    };
     const { result, exceptionDetails } = await new Promise<Inspected.EvaluateReturnType>(
       (resolve, reject) =>
         this.inspector.post("Runtime.evaluate", request, (error, reply) =>
@@ -92,10 +109,10 @@ export class Repl {
     if (!objectId) return unserializableValue ? Number(unserializableValue) : value;
     this.inspector.post("Runtime.callFunctionOn", {
       objectId,
-      functionDeclaration: `function () { "use strict"; globalThis[Symbol.for("${HAND_OVER}")] = this }`,
+      functionDeclaration: `function () { "use strict"; ${HAND_OVER}(this) }`,
     });
-    const handed = globals[Symbol.for(HAND_OVER)];
-    delete globals[Symbol.for(HAND_OVER)];
+    const { handed } = this;
+    this.handed = undefined;
     return handed;
   }
 }

@@ -110,7 +110,8 @@ class Walk {
     if (Array.isArray(value)) return value;
     const toJSON = (value as { toJSON?: unknown }).toJSON;
     const prototype = Object.getPrototypeOf(value);
-    if (prototype === null || prototype === Object.prototype)
+    // A cell's objects have the `Object.prototype` of another realm.
+    if (prototype === null || Object.getPrototypeOf(prototype) === null)
       return typeof toJSON === "function" ? toJSON.call(value) : value;
 
     const kind = String(value.constructor?.name).replace(/^_|\d+$/g, "");
