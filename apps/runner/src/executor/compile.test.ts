@@ -14,6 +14,11 @@ test.each([
   ["class P { constructor(readonly x: number) {} } return new P(6).x", 6],
   ["async function main() { return 7 } return main()", 7],
   ["(() => { args.n = 8 })(); return args.n", 8],
+  ["const [x, lo, hi] = [5, 1, 9]; return [x < lo, x > (hi - 1)].join()", "false,false"],
+  ["for (let i = 0; i<1; i++); return Math.max(1 < 2, Math.PI < Math.E, Math.E > (1))", 1],
+  ["(async () => { await 0; return 9 })();", 9],
+  ["main().catch(console.error)\nasync function main(): Promise<number> { return 10 }", 10],
+  ["declare namespace N { const a: 1 }\nreturn 'namespace N {' as string", "namespace N {"],
 ])("%j runs", async (code, result) => {
   expect(await run(code, {})).toBe(result);
 });
@@ -37,11 +42,19 @@ test.each([
   ["const a: string = ''; let a", "line 1, column 27"],
   ["if (args) {", "line 1, column 12"],
   ["1 }\nif (args) {", "line 1, column 3"],
+  ["1;\n namespace N { export const a = 1 }\nreturn N.a", "line 2, column 2"],
   ["return “curly”", "line 1, column 8"],
 ])("%j is a syntax error at %s", async (code, position) => {
   const { failure } = await thrownBy(code);
   expect(failure).toMatchObject({ error_code: "syntax_error", dispatched: "no" });
   expect(failure.error).toContain(position);
+});
+
+test.each([
+  ["(async () => { await 0; throw new Error() })()", 31],
+  ["void (async (a?: 1) => { await 0; throw new Error() })()", 41],
+])("%j is waited for, and fails at its own column", async (code, column) => {
+  expect((await thrownBy(code)).stack).toContain(`code.ts:1:${column}`);
 });
 
 test("a static import is told how to load a module", async () => {

@@ -1,5 +1,5 @@
 import { compileFunction } from "node:vm";
-import type { Expression, ModuleDeclaration, Statement } from "acorn";
+import type { Expression, ModuleDeclaration, Statement, Super } from "acorn";
 import type { Browser, BrowserContext, Page } from "playwright-core";
 import { parseBody, Source, syntaxError } from "./source.ts";
 
@@ -11,14 +11,15 @@ type Body = (
   args: unknown,
 ) => () => Promise<unknown>;
 
-/** Spares most code a second parse: it could not be one function alone. */
-const MAY_BE_A_FUNCTION =
-  /^\s*(\/[/*]|module\b|((const|let|var)\s+[\w$]+\s*=\s*)?(async\b|function\b|\(|[\w$]+\s*=>))/;
+type TopLevel = Statement | ModuleDeclaration;
+
+/** Spares code with no function in it a second parse. */
+const MAY_HAVE_A_FUNCTION = /=>|\bfunction\b/;
 
 /** Compiles the body of an async function. Throws a `syntax_error` before any of it has run. */
 export function compileBody(code: string, importer: Importer): Body {
   const source = new Source("code.ts", code);
-  const body = source.compile((javaScript) =>
+  const compiler = (javaScript: string) =>
     // The inner function lets the code declare `page` and the others for itself.
     compileFunction(
       `return (async () => {\n${javaScript}\n})`,
@@ -30,27 +31,54 @@ export function compileBody(code: string, importer: Importer): Body {
           ? (specifier, _referrer, attributes) => importer(specifier, attributes) as never
           : undefined,
       },
-    ),
-  );
-  if (MAY_BE_A_FUNCTION.test(source.javaScript) && onlyDefinesFunctions(source.javaScript)) {
+    ) as Body;
+  const body = source.compile(compiler);
+  const statements = MAY_HAVE_A_FUNCTION.test(code) ? statementsOf(source.javaScript) : [];
+  if (statements.length > 0 && statements.every(definesFunction)) {
     throw syntaxError(
       "The code only defines a function and never calls it. Send the function's body instead.",
       "For example, send `return page.title()` in place of `async (page) => page.title()`.",
     );
   }
-  return body as Body;
+
+  // A script ends by starting its work, as in `main().catch(…)`, and expects to be waited for.
+  const last = statements.findLast(({ type }) => type !== "FunctionDeclaration");
+  if (last?.type !== "ExpressionStatement") return body;
+  const { expression } = last;
+  const call = expression.type === "UnaryExpression" ? expression.argument : expression;
+  if (!startsWork(call, new Set(statements.flatMap(functionNamesOf)))) return body;
+  if (call === expression) source.insert(last.start, "return ");
+  else source.insert(call.start, " await ");
+  return compiler(source.javaScript);
 }
 
-function onlyDefinesFunctions(javaScript: string): boolean {
+function statementsOf(javaScript: string): TopLevel[] {
   try {
-    const statements = parseBody(javaScript).body.filter(({ type }) => type !== "EmptyStatement");
-    return statements.length > 0 && statements.every(definesFunction);
+    return parseBody(javaScript).body.filter(({ type }) => type !== "EmptyStatement");
   } catch {
-    return false;
+    return [];
   }
 }
 
-function definesFunction(statement: Statement | ModuleDeclaration): boolean {
+/** Whether it calls one of the code's own functions, at once or by `then`. */
+function startsWork(expression: Expression | Super, functionNames: Set<string>): boolean {
+  if (expression.type !== "CallExpression") return false;
+  const { callee } = expression;
+  if (callee.type === "Identifier") return functionNames.has(callee.name);
+  if (callee.type !== "MemberExpression") return isFunction(callee);
+  const isThen = callee.property.type === "Identifier" && callee.property.name === "then";
+  return isThen || isFunction(callee.object) || startsWork(callee.object, functionNames);
+}
+
+function functionNamesOf(statement: TopLevel): string[] {
+  if (statement.type === "FunctionDeclaration") return [statement.id.name];
+  if (statement.type !== "VariableDeclaration") return [];
+  return statement.declarations.flatMap(({ id, init }) =>
+    id.type === "Identifier" && isFunction(init) ? id.name : [],
+  );
+}
+
+function definesFunction(statement: TopLevel): boolean {
   switch (statement.type) {
     case "FunctionDeclaration":
       return true;
@@ -70,6 +98,6 @@ function definesFunction(statement: Statement | ModuleDeclaration): boolean {
   }
 }
 
-function isFunction(expression: Expression | null | undefined): boolean {
+function isFunction(expression: Expression | Super | null | undefined): boolean {
   return expression?.type.endsWith("FunctionExpression") ?? false;
 }

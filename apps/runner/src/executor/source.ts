@@ -1,5 +1,5 @@
 import { SourceMap, type SourceMapPayload } from "node:module";
-import { type Program, parse } from "acorn";
+import { getLineInfo, type Program, parse } from "acorn";
 import { type Options, transform } from "sucrase";
 import { CallFailure } from "./call-failure.ts";
 
@@ -13,7 +13,9 @@ const STRIP_TYPES: Options = {
   keepUnusedImports: true,
 };
 
-/** The sources whose columns moved when their types were taken out. No line ever moves. */
+const NAMESPACE = /(?<!\bdeclare )\b(namespace|module) +[\w$.]+ *\{/;
+
+/** The sources whose columns moved, as when their types were taken out. No line ever moves. */
 const stripped = new Map<string, Source>();
 const MAX_STRIPPED = 256;
 
@@ -28,6 +30,8 @@ export class Source {
   private readonly name: string;
   private readonly written: string;
   private map: SourceMap | undefined;
+  private hasTypes = false;
+  private inserted: { line: number; column: number; length: number } | undefined;
 
   constructor(name: string, written: string) {
     this.name = name;
@@ -39,15 +43,16 @@ export class Source {
 
   /**
    * Compiles the code as it stands, which is fastest, and else without its types. `f<T>(x)` is also
-   * JavaScript, with another meaning, so what may hold that goes the other way round.
+   * JavaScript, with another meaning, so code that holds that goes the other way round.
    */
   compile<T>(compiler: (javaScript: string) => T): T {
-    if (!/[^=]>\s*[(`]/.test(this.written)) {
+    if (!/[^=]>\s*[(`]/.test(this.written) || onlyCompares(this.written)) {
       try {
         return compiler(this.written);
       } catch {}
     }
     this.stripTypes();
+    this.refuseNamespaces();
     try {
       return compiler(this.javaScript);
     } catch (error) {
@@ -55,9 +60,20 @@ export class Source {
     }
   }
 
+  /** Adds to the JavaScript, once, and keeps the caller's own positions. */
+  insert(offset: number, text: string): void {
+    const { javaScript } = this;
+    this.inserted = { ...getLineInfo(javaScript, offset), length: text.length };
+    this.javaScript = javaScript.slice(0, offset) + text + javaScript.slice(offset);
+    stripped.set(this.name, this);
+  }
+
   /** The caller's own column, for one of the JavaScript. Both count from 1, as lines do. */
-  columnOf(line: number, column: number): number {
-    if (this.javaScript === this.written) return column;
+  columnOf(line: number, shown: number): number {
+    const { inserted } = this;
+    const column =
+      inserted?.line === line && shown > inserted.column ? shown - inserted.length : shown;
+    if (!this.hasTypes) return column;
     this.map ??= new SourceMap(
       transform(this.written, {
         ...STRIP_TYPES,
@@ -75,13 +91,25 @@ export class Source {
   private stripTypes(): void {
     try {
       this.javaScript = transform(this.written, STRIP_TYPES).code;
-      if (this.javaScript !== this.written) stripped.set(this.name, this);
+      this.hasTypes = this.javaScript !== this.written;
+      if (this.hasTypes) stripped.set(this.name, this);
       if (stripped.size > MAX_STRIPPED) stripped.delete(stripped.keys().next().value as string);
     } catch (error) {
       const { message, loc } = error as ParseError;
       throw this.at(message, loc?.line ?? 1, loc?.column ?? 1);
     } finally {
       dropTokens();
+    }
+  }
+
+  /** Sucrase takes a namespace for a type, and drops it with its values. */
+  private refuseNamespaces(): void {
+    if (!NAMESPACE.test(this.written)) return;
+    const kept = this.javaScript.split("\n");
+    for (const [index, line] of this.written.split("\n").entries()) {
+      const found = NAMESPACE.exec(line);
+      if (found && !kept[index]?.includes(found[0]))
+        throw this.at("A namespace is not supported; use an object", index + 1, found.index + 1);
     }
   }
 
@@ -108,6 +136,20 @@ export class Source {
     );
     failure.stack = `SyntaxError: ${cause}\n    at ${this.name}:${line}:${column}`;
     return failure;
+  }
+}
+
+/** Whether what TypeScript takes for type arguments is spaced as comparisons are: `a < b, c > (d)`. */
+function onlyCompares(written: string): boolean {
+  try {
+    const { code } = transform(written, STRIP_TYPES);
+    let same = 0;
+    while (same < written.length && written[same] === code[same]) same++;
+    return same === written.length || /^\s</.test(written.slice(same - 1, same + 1));
+  } catch {
+    return true;
+  } finally {
+    dropTokens();
   }
 }
 
