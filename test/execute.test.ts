@@ -19,6 +19,7 @@ beforeAll(async () => {
     startStack(),
     startSite({
       "/flaky": (_, response) => response.end(site.count("/flaky") > 2 ? "ready" : "not yet"),
+      "/hangs-once": (_, response) => site.count("/hangs-once") > 1 && response.end(),
       "/framed": (_, response) =>
         response.end(`<iframe src="http://localhost:${site.port}/inner"></iframe>`),
     }),
@@ -97,6 +98,30 @@ describe("code", () => {
     }
   });
 
+  test("that is a whole script is waited for, and a missing await is pointed out", async () => {
+    const script = `async function main() { await page.goto(args); await page.goto(args + "/last") }
+      main().catch(console.error)`;
+    expect(await run(script, { args: site.url })).toMatchObject({ success: true, stderr: "" });
+    expect(site.count("/last")).toBe(1);
+    expect((await run(`page.click("#no")`)).stderr).toContain("Is an await missing?");
+  });
+
+  test("can expose the same function in each call", async () => {
+    const code = `await page.exposeFunction("f", () => args); await context.exposeFunction("g", () => 1);
+      return page.evaluate("Promise.all([f(), g()])")`;
+    for (const args of [1, 2]) expect(await resultOf(code, { args })).toEqual([args, 1]);
+  });
+
+  test("imports playwright, and records a video", async () => {
+    const code = `const { devices } = await import("playwright");
+      const filmed = await browser.newContext({ ...devices["Pixel 5"], recordVideo: { dir: process.env.TMPDIR } });
+      const tab = await filmed.newPage();
+      await tab.goto(args);
+      await filmed.close();
+      return (await import("node:fs")).statSync(await tab.video().path()).size`;
+    expect(await resultOf(code, { args: site.url })).toBeGreaterThan(0);
+  });
+
   test("reaches a site by every client", async () => {
     const code = `
       const http = await import("node:http");
@@ -138,6 +163,12 @@ describe("retries", () => {
     expect(site.count("/flaky")).toBe(3);
   });
 
+  test("load again a page that did not answer", async () => {
+    const code = `await page.goto("${site.url}/hangs-once", { timeout: 1000 })`;
+    expect((await run(code, { retries: 1, retry_delay_ms: 1 })).error).toBeUndefined();
+    expect(site.count("/hangs-once")).toBe(2);
+  });
+
   test("do not repeat code whose only fault was its result", async () => {
     const answer = await run(`await fetch("${site.url}/once"); return 1n`, { retries: 3 });
     expect(answer.error_code).toBe("result_not_serializable");
@@ -177,6 +208,13 @@ describe("tabs", () => {
       target_id: (await named).tab.target_id,
       created: false,
     });
+  });
+
+  test("a new executor leaves another's emulated media alone", async () => {
+    await run(`await page.emulateMedia({ media: "print" })`);
+    await run("1", { executor: "newcomer" });
+    expect(await resultOf(`return page.evaluate(() => matchMedia("print").matches)`)).toBe(true);
+    await stack.api.delete(`/browsers/${session}/playwright/executors/newcomer?close_tab=true`);
   });
 
   test("a dialog goes to the executor that caused it", async () => {

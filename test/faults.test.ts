@@ -174,6 +174,11 @@ describe("what a call leaves behind", () => {
     );
   });
 
+  test.each(["", ".catch(() => {})"])("a goto%s that timed out blocks no tab", async (caught) => {
+    await run(`await page.goto("${site.url}/never", { timeout: 300 })${caught}`);
+    expect((await run("return page.evaluate(() => 1)", { timeout_sec: 5 })).result).toBe(1);
+  });
+
   test("a dialog that it leaves open is dismissed", async () => {
     await run(
       `await Promise.all([page.waitForEvent("dialog"), page.evaluate("setTimeout(alert), 0")])`,

@@ -100,6 +100,7 @@ describe("the working folder", () => {
       socket: expect.stringContaining("regular file"),
     });
     expect(answer.durability).toBe("unsaved");
+    expect(answer.warning).toMatch(/^Not kept: the file .*do not repeat it\.$/s);
     expect(await stored()).toEqual(["fits"]);
     expect((await two.get(`${files}/link`)).status).toBe(404);
     expect((await run("return 1")).durability).toBe("none");
@@ -167,5 +168,44 @@ describe("a download", () => {
       expect(namesOf(answer.files)).toEqual(["report.bin"]);
       expect(await holdsReport(answer.files[0].url)).toBe(true);
     }
+  });
+});
+
+describe("beside another executor's call", () => {
+  /** Runs `code` on the executor `side`, and holds that call open while `other` runs. */
+  async function beside(gate, code, other) {
+    const held = `${code}; await fetch("${site.url}/gate/${gate}"); return page.title()`;
+    const side = one.run(session, held, { executor: "side" });
+    await site.seen(`/gate/${gate}`);
+    const answer = await other();
+    site.open(gate);
+    return [await side, answer];
+  }
+  beforeAll(() => one.run(session, `await page.goto("${site.url}")`, { executor: "side" }));
+
+  test("a read is told of no change", async () => {
+    const [read, written] = await beside("read", "await page.title()", () =>
+      run(`${FS} fs.writeFileSync("mine.txt", "x"); fs.symlinkSync("x", "link");
+        await page.evaluate("localStorage.mine = 1")`),
+    );
+    expect(namesOf(written.files)).toEqual(["mine.txt"]);
+    expect(read).toMatchObject({ success: true, durability: "none" });
+    expect([read.files, read.files_dropped, read.warning].filter(Boolean)).toEqual([]);
+  });
+
+  test("a call lists its own download alone", async () => {
+    const [side] = await beside("download", 'await page.click("#slow")', () =>
+      run('await Promise.all([page.waitForEvent("download"), page.click("#link")])'),
+    );
+    expect([side.durability, namesOf(side.files)]).toEqual(["saved", ["slow.txt"]]);
+  });
+
+  test("a call is not marked by the other's being stopped", async () => {
+    const stuck = "await page.evaluate(() => { setInterval(() => { for (;;); }); for (;;); })";
+    const [side, stopped] = await beside("stop", "await page.evaluate(() => 1)", () =>
+      one.run(session, stuck, { timeout_sec: 1 }),
+    );
+    expect(stopped).toMatchObject({ error_code: "timeout", durability: "unsaved" });
+    expect([side.success, side.warning]).toEqual([true, undefined]);
   });
 });

@@ -15,6 +15,7 @@ export type TextChannel = Extract<ReplContent, { type: "text" }>["channel"];
 export interface ExecutorConfig {
   proxyUrl: string;
   downloadsDir: string;
+  ffmpeg?: string;
   limits: Limits;
 }
 
@@ -34,8 +35,19 @@ export interface Assignment {
   replId: string;
 }
 
+/** What a call's own code could have changed. */
+export interface Reach {
+  state: boolean;
+  /** Other than by a download. */
+  files: boolean;
+}
+
 export interface Outcome extends Pick<Report, "failure" | "failedStep" | "wantsSleep" | "spent"> {
   stack?: string;
+  /** Absent where it could have changed anything. */
+  reach?: Reach;
+  /** A cell has left a `goto` running, for a later cell to await. */
+  awaitsGoto?: boolean;
   /** Something of the call may still be running, so the executor must be killed. */
   abandon?: boolean;
 }

@@ -82,7 +82,7 @@ export class Stage {
     const durationMs = performance.now() - begunAt;
     this.journals.delete(call.id);
 
-    const kept = await this.keeper.closeLedger(ledger);
+    const kept = await this.keeper.closeLedger(ledger, report.own);
     if (report.spent && call.session)
       Object.assign(kept, { durability: "unknown", warning: undefined });
     const { failure, execute, repl } = withDenials(

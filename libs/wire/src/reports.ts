@@ -10,12 +10,27 @@ import { z } from "zod";
 
 // Everything here comes out of a sandbox, so a worker parses it before use.
 
+const names = z.array(z.string().max(4096));
+
+/** Which of the changes that were told of while a call ran may be its own, and its own troubles. */
+const ownChanges = z.object({
+  state: z.boolean(),
+  /** The answer could not wait for the browser's state to be read. */
+  isStateOverdue: z.boolean(),
+  /** Set where it cannot have changed any other file. */
+  onlyFiles: names.optional(),
+  othersDownloads: names,
+  unfinishedDownloads: names,
+});
+
 export const report = z.object({
   failure: failure.optional(),
   execute: executeFields.optional(),
   repl: replFields.optional(),
   /** Of the step that failed. Its own `dispatched` is the failure's. */
   failedStep: z.object({ attempts: z.array(attempt), snapshot: z.string().optional() }).optional(),
+  /** Absent where all of them may be, and it had no trouble. */
+  own: ownChanges.optional(),
   /** The lane needs no `prepare` before its next call. */
   laneReady: z.boolean(),
   /** The sandbox must not run another call: its browser died, or a throwaway call left something behind. */

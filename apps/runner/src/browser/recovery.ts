@@ -21,11 +21,16 @@ export async function dismissDialog(tab: Tab): Promise<void> {
   if (tab.dialogOpen) await tab.session.trySend("Page.handleJavaScriptDialog", { accept: false });
 }
 
+/** Until a navigation has its answer, the tab's page answers no command. */
+export async function stopNavigation(tab: Tab): Promise<void> {
+  if (tab.navigating) await tab.session.trySend("Page.stopLoading");
+}
+
 /** Makes a tab answer again, by the gentlest means that works. The last is to close it. */
 export async function free(tabs: Tabs, tab: Tab): Promise<void> {
   if (tab.crashed) return;
   await dismissDialog(tab);
-  if (tab.navigating) await tab.session.trySend("Page.stopLoading");
+  await stopNavigation(tab);
   const documents = tabs.targets().filter((it) => it === tab || it.type === "iframe");
   const freed = await Promise.all(documents.filter((it) => it.tab === tab).map(breakLoop));
   if (freed.includes(false)) await tabs.close(tab);

@@ -35,6 +35,10 @@ export class Relay {
   private readonly rootId: string;
   private readonly sessions = new Map<string, { targetId: string; parentId?: string }>();
   private readonly ownContexts = new Set<string | undefined>();
+  /** The tabs with a `Page.navigate` that has no answer yet, by the command's id. */
+  private readonly navigations = new Map<number | undefined, Tab>();
+  /** Sessions on pages that were there before the executor, until it has sent its default media. */
+  private readonly joining = new Set<string | undefined>();
   private readonly watchedReplies = new Map<number | undefined, (result: never) => void>();
 
   static async open(cdp: CdpConnection, tabs: Tabs, owner: RelayOwner): Promise<Relay> {
@@ -53,9 +57,19 @@ export class Relay {
   send(message: CdpMessage): void {
     if (this.closed) return;
     this.commands++;
+    const { id, method, sessionId } = message;
+    if (method === "Emulation.setEmulatedMedia" && this.joining.delete(sessionId)) {
+      // It would undo what another executor emulates there.
+      this.owner.deliver(Buffer.from(JSON.stringify({ id, sessionId, result: {} })));
+      return;
+    }
     if (message.sessionId === undefined) this.noteBrowserCommand(message);
     else this.noteTabCommand(message);
     this.cdp.write({ ...message, sessionId: message.sessionId ?? this.rootId });
+  }
+
+  isNavigating(tab: Tab): boolean {
+    return [...this.navigations.values()].includes(tab);
   }
 
   /** Shows the executor a tab as if it were new. Playwright never forgets that one has crashed. */
@@ -94,10 +108,11 @@ export class Relay {
     }
   }
 
-  private noteTabCommand({ sessionId, method = "", params }: CdpMessage): void {
+  private noteTabCommand({ id, sessionId, method = "", params }: CdpMessage): void {
     const tab = this.tabOf(sessionId);
     if (!tab) return;
     if (DRIVING.test(method)) this.owner.drove(tab);
+    if (method === "Page.navigate") this.navigations.set(id, tab);
     if (method === "Page.bringToFront") this.owner.broughtToFront(tab);
     if (method === "Emulation.setDeviceMetricsOverride") {
       const { width, height } = params as Viewport;
@@ -114,6 +129,7 @@ export class Relay {
       case undefined:
         if (result) this.watchedReplies.get(id)?.(result as never);
         this.watchedReplies.delete(id);
+        this.navigations.delete(id);
         return true;
       case "Target.attachedToTarget":
         return this.attached(params as Protocol.Target.AttachedToTargetEvent, sessionId);
@@ -144,6 +160,7 @@ export class Relay {
       this.sessions.set(sessionId, { targetId: info.targetId, parentId });
       this.cdp.route(sessionId, this.receive);
       if (waitingForDebugger) setTimeout(() => this.sessions.has(sessionId) && resume(), PAUSE_MS);
+      else if (info.type !== "browser" && this.tabs.inContext(info)) this.joining.add(sessionId);
     } else {
       void resume();
       void this.command(this.rootId, "Target.detachFromTarget", { sessionId });
@@ -153,6 +170,7 @@ export class Relay {
 
   private forget(sessionId: string): boolean {
     this.cdp.unroute(sessionId);
+    this.joining.delete(sessionId);
     for (const [childId, { parentId }] of this.sessions)
       if (parentId === sessionId) this.forget(childId);
     return this.sessions.delete(sessionId);

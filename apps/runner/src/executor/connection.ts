@@ -74,6 +74,7 @@ export class Connection {
     };
     const browser = await chromium.connectOverCDP(transport, options);
     internals.setRequestProxy(browser, config.proxyUrl);
+    if (config.ffmpeg) internals.setFfmpeg(config.ffmpeg);
     return new Connection(supervisor, browser);
   }
 

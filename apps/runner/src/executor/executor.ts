@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import type { Task } from "@onetake/contract";
 import { Deadline } from "@onetake/deadline";
 import { DONE, type Handlers, type Reply } from "@onetake/wire";
-import type { Page } from "playwright-core";
+import { chromium, type Page } from "playwright-core";
 import type {
   Assignment,
   ExecutorConfig,
@@ -18,7 +18,8 @@ import { IdleSweeper } from "./idle-sweeper.ts";
 import { Leftovers } from "./leftovers.ts";
 import { Network } from "./network.ts";
 import { Output } from "./output.ts";
-import { forgetOldObjects } from "./playwright-internals.ts";
+import { awaitsGoto, forgetOldObjects, onOperation } from "./playwright-internals.ts";
+import { ReachWatch } from "./reach.ts";
 import { Repl } from "./repl.ts";
 import type { Runtime } from "./runtime.ts";
 import { Scope } from "./scope.ts";
@@ -38,6 +39,7 @@ export class Executor {
   };
   private readonly supervisor: Supervisor;
   private readonly sweeper = new IdleSweeper();
+  private readonly watch = new ReachWatch();
   private readonly workDir = process.cwd();
   private transport: Transport | undefined;
   private connected: Runtime | undefined;
@@ -48,9 +50,11 @@ export class Executor {
 
   constructor(openChannel: (handlers: Handlers<ExecutorMethods>) => Supervisor) {
     this.supervisor = openChannel(this.handlers);
+    onOperation(chromium, (method) => this.watch.noteOperation(method));
     const { getBuiltinModule } = process;
     process.getBuiltinModule = (name: string) => {
       const exports = getBuiltinModule(name);
+      this.watch.noteImport();
       this.leftovers?.noteImport(name, exports);
       return exports as never;
     };
@@ -107,17 +111,21 @@ export class Executor {
     deadline: Deadline,
     assignment: Assignment,
   ): Promise<Reply<Outcome>> {
-    const { runtime } = this;
+    const { runtime, watch } = this;
+    watch.begin();
     switch (task.kind) {
       case "execute": {
         runtime.output.renewBudget();
         const reply = await execute(task, page, deadline, runtime);
         reply.value.spent = this.leftovers?.beyondCleaning;
+        reply.value.reach = watch.reach;
         return reply;
       }
       case "repl": {
         this.repl ??= new Repl(assignment.replId, runtime);
         const reply = await this.repl.run(task.code, page, runtime);
+        reply.value.reach = watch.reach;
+        reply.value.awaitsGoto = awaitsGoto(runtime.connection.browser);
         // What is printed between cells goes to the next, and counts towards its limit.
         runtime.output.renewBudget();
         return reply;
@@ -129,8 +137,10 @@ export class Executor {
 
   /** A relative path is one in the working folder. */
   private async import(specifier: string, attributes?: { type?: string }): Promise<object> {
-    const url = /^\.\.?\//.test(specifier) ? currentUrlOf(specifier) : specifier;
-    if (url !== specifier) this.leftovers?.noteImport(url, undefined);
+    this.watch.noteImport();
+    const isFile = /^\.\.?\//.test(specifier);
+    const url = isFile ? currentUrlOf(specifier) : specifier.replace(/^playwright$/, "$&-core");
+    if (isFile) this.leftovers?.noteImport(url, undefined);
     const module = await Scope.within(undefined, () =>
       attributes?.type === "json" ? import(url, { with: { type: "json" } }) : import(url),
     );

@@ -15,7 +15,7 @@ interface ClientConnection {
   onmessage(message: Message): void;
   dispatch(message: Message): void;
   toImpl(object: unknown): unknown;
-  _callbacks: Map<Message["id"], unknown>;
+  _callbacks: Map<Message["id"], { method: string }>;
 }
 
 interface Emitter {
@@ -33,8 +33,13 @@ interface Channelled {
 interface Routed {
   _routes: unknown[];
   _webSocketRoutes: unknown[];
+  _bindings: Map<string, unknown>;
   _locatorHandlers?: Map<number, { locator: Locator }>;
   _onRoute(route: Route): Promise<void>;
+}
+
+interface Exposing {
+  _pageBindings: Map<string, { dispose(): Promise<void> }>;
 }
 
 interface ServerConnection {
@@ -105,6 +110,25 @@ export function isPlaywrightObject(value: object): boolean {
   return "_apiName" in value || ("_guid" in value && "_connection" in value);
 }
 
+export function onOperation(playwright: object, listener: (method: string) => void): void {
+  const connection = connectionOf(playwright);
+  const { onmessage } = connection;
+  connection.onmessage = (message) => {
+    listener(message.method ?? "");
+    onmessage(message);
+  };
+}
+
+export function awaitsGoto(browser: Browser): boolean {
+  return [...connectionOf(browser)._callbacks.values()].some(({ method }) => method === "goto");
+}
+
+/** For `recordVideo`. Playwright otherwise looks only for a copy that it has downloaded. */
+export function setFfmpeg(path: string): void {
+  const { registry } = require("playwright-core/lib/coreBundle").registry;
+  registry.findExecutable("ffmpeg").executablePathOrDie = () => path;
+}
+
 /** Makes a call's listeners and unfinished operations end with it. */
 export function tiePlaywrightToScopes(playwright: object): void {
   const connection = connectionOf(playwright);
@@ -113,6 +137,11 @@ export function tiePlaywrightToScopes(playwright: object): void {
   let watched: Scope | undefined;
 
   const abortUnfinished = (): void => {
+    if (watched?.returned && unfinished.size > 0) {
+      process.stderr.write(
+        `The code returned with ${unfinished.size} of its Playwright operations still running, and they were stopped. Is an await missing?\n`,
+      );
+    }
     for (const [id, guid] of unfinished)
       onmessage({ guid, method: "__abort__", params: { id, reason: "The call has ended" } });
     unfinished.clear();
@@ -173,6 +202,9 @@ export function dropHandlersAndBodies(context: BrowserContext): void {
     if (routed._routes.length > 0) target.unrouteAll({ behavior: "ignoreErrors" }).catch(ignore);
     for (const { locator } of routed._locatorHandlers?.values() ?? [])
       locator.page().removeLocatorHandler(locator).catch(ignore);
+    for (const name of routed._bindings.keys())
+      serverSide<Exposing>(target)._pageBindings.get(name)?.dispose().catch(ignore);
+    routed._bindings.clear();
   }
   const { fetchRequest } = serverSide<ServerContext>(context);
   fetchRequest.fetchResponses.clear();

@@ -10,6 +10,8 @@ export class Scope {
   /** The scope that is open. Calls on one executor run one at a time. */
   static open: Scope | undefined;
   ended = false;
+  /** Its code came to its end, and did not throw. */
+  returned = false;
   private cleanUps: (() => void)[] = [];
 
   /** The scope whose code is running now, which may have ended. */
@@ -21,7 +23,9 @@ export class Scope {
     const scope = new Scope();
     Scope.open = scope;
     try {
-      return await storage.run(scope, code);
+      const result = await storage.run(scope, code);
+      scope.returned = true;
+      return result;
     } finally {
       // A stray rejection is noticed only once the microtasks have run.
       await new Promise(setImmediate);

@@ -11,13 +11,25 @@ const MAX_STEM_BYTES = 200;
 const MAX_EXTENSION_BYTES = 40;
 
 export interface DownloadListener {
-  arrived(suggestedName: string, path: string): void;
-  lost(suggestedName: string, reason: string): void;
+  arrived(download: Download, path: string): void;
+  lost(download: Download, reason: string): void;
 }
 
-interface Download {
+export interface EndedCall {
+  /** A moment from before the call began. */
+  mark: number;
+  deadline: Deadline;
+  signal?: AbortSignal;
+  /** Whether a download with these `tabIds` may be the call's doing. */
+  isOwn(tabIds: string[]): boolean;
+}
+
+export interface Download {
   begunAt: number;
+  /** As the site suggests it. */
   name: string;
+  /** The tab that it came from, and those that opened that one. Empty if that is not known. */
+  tabIds: string[];
   ended: Deferred<void>;
 }
 
@@ -37,11 +49,14 @@ export class Downloads {
     this.listener = listener;
     this.clicks = new DownloadClicks(tabs);
     mkdirSync(folder, { recursive: true });
-    tabs.browser.on("Browser.downloadWillBegin", ({ guid, suggestedFilename: name }) => {
+    tabs.browser.on("Browser.downloadWillBegin", ({ guid, frameId, suggestedFilename: name }) => {
       // A download that is resumed begins again.
       if (this.running.has(guid)) return;
       this.clicks.answer();
-      this.running.set(guid, { begunAt: performance.now(), name, ended: deferred() });
+      const tabIds: string[] = [];
+      const source = tabs.targets().find(({ id }) => id === frameId);
+      for (let tab = source?.tab; tab; tab = tabs.get(tab.openerId)) tabIds.push(tab.id);
+      this.running.set(guid, { begunAt: performance.now(), name, tabIds, ended: deferred() });
     });
     tabs.browser.on("Browser.downloadProgress", (event) => this.onProgress(event));
   }
@@ -60,10 +75,11 @@ export class Downloads {
     });
   }
 
-  /** Waits for the downloads begun since `mark`, and gives the names of those that still run. */
-  async finish(mark: number, deadline: Deadline, signal?: AbortSignal): Promise<string[]> {
+  /** Waits for the downloads that a call began, and gives the names of those that still run. */
+  async finish({ mark, deadline, signal, isOwn }: EndedCall): Promise<string[]> {
     await this.clicks.answered(mark, deadline, signal);
-    const pending = (): Download[] => [...this.running.values()].filter((d) => d.begunAt >= mark);
+    const pending = (): Download[] =>
+      [...this.running.values()].filter((d) => d.begunAt >= mark && isOwn(d.tabIds));
     if (pending().length > 0) {
       const ended = Promise.all(pending().map((download) => download.ended.promise));
       await deadline.outlasts(ended, signal);
@@ -82,12 +98,12 @@ export class Downloads {
     const { guid, state, receivedBytes, totalBytes } = event;
     const download = this.running.get(guid);
     if (!download) return;
-    const { name } = download;
     // It goes on, since code may want it by its path.
     if (Math.max(receivedBytes, totalBytes) > this.maxBytes) {
-      this.listener.lost(name, overFileLimit(this.maxBytes));
-    } else if (state === "completed") this.listener.arrived(name, join(this.folder, guid));
-    else if (state === "canceled") this.listener.lost(name, "its download failed or was cancelled");
+      this.listener.lost(download, overFileLimit(this.maxBytes));
+    } else if (state === "completed") this.listener.arrived(download, join(this.folder, guid));
+    else if (state === "canceled")
+      this.listener.lost(download, "its download failed or was cancelled");
     else return;
     this.running.delete(guid);
     download.ended.resolve();

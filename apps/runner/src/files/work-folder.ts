@@ -2,23 +2,24 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { join } from "node:path";
 import { CHUNK_BYTES, type DroppedFile, isFileName, limitSetting } from "@onetake/contract";
-import { type Deadline, Loop } from "@onetake/deadline";
+import { Loop } from "@onetake/deadline";
 import type { BootConfig, Changes } from "@onetake/wire";
 import type { Tabs } from "../browser/tabs.ts";
 import { type Emit, isEmpty, noChanges } from "../state/changes.ts";
 import { Activity } from "./activity.ts";
-import { Downloads, emptyFolder, freeName } from "./downloads.ts";
+import { type Download, Downloads, type EndedCall, emptyFolder, freeName } from "./downloads.ts";
 import { STAGING_PREFIX, type Survey, stampOf, survey } from "./survey.ts";
 
 const BACKGROUND_PASS_MS = 1500;
 const MAX_DROPPED_NAMED = 100;
+const MAX_ENDED_DOWNLOADS = 10_000;
 const { O_RDONLY, O_WRONLY, O_CREAT, O_TRUNC, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
 
-export interface EndedCall {
-  /** What `mark` gave before the call began. */
-  mark: number;
-  deadline: Deadline;
-  signal?: AbortSignal;
+/** The names of the downloads that ended while a call ran, and of its own that did not. */
+export interface Downloaded {
+  own: string[];
+  others: string[];
+  unfinished: string[];
 }
 
 /** User code's working folder. Tells the worker what changes in it, and reads and writes it. */
@@ -33,6 +34,7 @@ export class WorkFolder {
   /** Where Playwright's copy is, of each file that was downloaded. */
   private readonly originals = new Map<string, string>();
   private lostDownloads: DroppedFile[] = [];
+  private endedDownloads: { name: string; tabIds: string[]; at: number }[] = [];
   private hasSubfolders = false;
 
   constructor(tabs: Tabs, config: BootConfig, emit: Emit) {
@@ -44,8 +46,8 @@ export class WorkFolder {
       join(config.scratchDir, "downloads"),
       config.limits.fileBytes,
       {
-        arrived: (name, path) => this.takeDownload(name, path),
-        lost: (name, reason) => this.lostDownloads.push({ name, reason }),
+        arrived: (download, path) => this.takeDownload(download, path),
+        lost: (download, reason) => this.loseDownload(download, reason),
       },
     );
     // A file that is still being written would only have to be sent again.
@@ -74,14 +76,21 @@ export class WorkFolder {
   }
 
   /** Sends what has changed, after the downloads that `call` began. */
-  async collect(call?: EndedCall): Promise<void> {
-    const unfinished = call && (await this.downloads.finish(call.mark, call.deadline, call.signal));
+  async collectAfter(call: EndedCall): Promise<Downloaded> {
+    const unfinished = (await this.downloads.finish(call)).slice(0, MAX_DROPPED_NAMED);
+    await this.collect();
+    const downloaded: Downloaded = { own: [], others: [], unfinished };
+    const before = this.endedDownloads.findLastIndex(({ at }) => at < call.mark);
+    for (const { name, tabIds } of this.endedDownloads.slice(before + 1))
+      downloaded[call.isOwn(tabIds) ? "own" : "others"].push(name);
+    return downloaded;
+  }
+
+  /** Sends what has changed. */
+  async collect(): Promise<void> {
     await this.activity.catchUp();
     const changes = noChanges();
     changes.droppedFiles = this.lostDownloads.splice(0);
-    for (const name of unfinished ?? []) {
-      changes.droppedFiles.push({ name, reason: "it was still downloading when the call ended" });
-    }
     const written = this.activity.take();
     // Subfolders are not watched.
     if (written || this.hasSubfolders) this.compare(written, changes);
@@ -134,6 +143,7 @@ export class WorkFolder {
     this.dropped.clear();
     this.originals.clear();
     this.lostDownloads = [];
+    this.endedDownloads = [];
   }
 
   private compare(written: Set<string> | undefined, changes: Changes): void {
@@ -172,17 +182,28 @@ export class WorkFolder {
   }
 
   /** Done before the executors hear that the download ended, so that none can have deleted it. */
-  private takeDownload(suggested: string, original: string): void {
+  private takeDownload(download: Download, original: string): void {
     try {
       const taken = new Set(fs.readdirSync(this.config.workDir));
-      const name = freeName(suggested, (candidate) => taken.has(candidate));
+      const name = freeName(download.name, (candidate) => taken.has(candidate));
       const { COPYFILE_EXCL, COPYFILE_FICLONE } = fs.constants;
       fs.copyFileSync(original, this.pathOf(name), COPYFILE_EXCL | COPYFILE_FICLONE);
       this.originals.set(name, original);
+      this.noteEnd(name, download);
     } catch (error) {
       const reason = `it could not be put in the working folder: ${(error as Error).message}`;
-      this.lostDownloads.push({ name: suggested, reason });
+      this.loseDownload(download, reason);
     }
+  }
+
+  private loseDownload(download: Download, reason: string): void {
+    this.lostDownloads.push({ name: download.name, reason });
+    this.noteEnd(download.name, download);
+  }
+
+  private noteEnd(name: string, { tabIds }: Download): void {
+    const count = this.endedDownloads.push({ name, tabIds, at: performance.now() });
+    if (count > MAX_ENDED_DOWNLOADS) this.endedDownloads.shift();
   }
 
   private forget(name: string): void {

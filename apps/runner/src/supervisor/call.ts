@@ -4,6 +4,7 @@ import { ChannelClosed, type Reply, type Report, type Run } from "@onetake/wire"
 import { responds } from "../browser/recovery.ts";
 import type { Tab } from "../browser/target.ts";
 import type { Outcome } from "../executor-protocol.ts";
+import type { Downloaded } from "../files/work-folder.ts";
 import type { ExecutorProcess } from "./executor-process.ts";
 import type { CallHandlers, Lane } from "./lane.ts";
 import type { Lanes } from "./lanes.ts";
@@ -22,12 +23,12 @@ export interface CallHooks extends CallHandlers {
   setUp(): Promise<Failure | undefined>;
   /** Reports what the call changed in the browser. */
   collectState(): Promise<unknown>;
-  /** The answer could not wait for that. */
-  stateOverdue(): void;
 }
 
 /** One call, from its hand-over to its report. */
 export class Call {
+  /** Another executor's call has run at the same time. */
+  hasCompany = false;
   private readonly run: Run;
   private readonly stage: Stage;
   private readonly lanes: Lanes;
@@ -39,6 +40,7 @@ export class Call {
   private stoppedBy: Failure | undefined;
   private executor: ExecutorProcess | undefined;
   private tab: Tab | undefined;
+  private isStateOverdue = false;
 
   constructor(run: Run, stage: Stage, lanes: Lanes, hooks: CallHooks) {
     this.run = run;
@@ -81,17 +83,41 @@ export class Call {
     if (!dying && lane.name !== REPL_LANE) await this.lanes.dismissDialogsOf(lane);
     if (dying) await this.recover(dying, driven);
     else if (touched) await this.tidy(outcome, driven);
+    let downloaded: Downloaded | undefined;
     if (outcome.failure && stage.cdp.isClosed) outcome.failure = BROWSER_CRASHED;
-    else await this.collectFiles(mark, !dying);
-    return { value: this.report(outcome, transcript), bytes };
+    else downloaded = await this.collectFiles(mark, driven, !dying);
+    const own = this.ownChanges(outcome, downloaded);
+    return { value: { ...this.report(outcome, transcript), own }, bytes };
   }
 
-  private collectFiles(mark: number, waitsForDownloads: boolean): Promise<void> {
+  private collectFiles(
+    mark: number,
+    driven: Set<Tab>,
+    waitsForDownloads: boolean,
+  ): Promise<Downloaded | undefined> {
     const deadline = waitsForDownloads ? this.deadline : new Deadline(0, "The call");
     const { folder, cdp } = this.stage;
-    const collected = folder.collect({ mark, deadline, signal: this.stopper.signal });
+    const isOwn = (tabIds: string[]): boolean =>
+      !this.hasCompany || tabIds.length === 0 || [...driven].some(({ id }) => tabIds.includes(id));
+    const collected = folder.collectAfter({ mark, deadline, isOwn, signal: this.stopper.signal });
     // The downloads of a browser that has died never end.
-    return folder.isDownloading ? Promise.race([collected, cdp.closed]) : collected;
+    return folder.isDownloading
+      ? Promise.race([collected, cdp.closed.then(() => undefined)])
+      : collected;
+  }
+
+  /** A call that ran alone answers for all that changed meanwhile. */
+  private ownChanges({ reach }: Outcome, downloaded: Downloaded | undefined): Report["own"] {
+    const { hasCompany, isStateOverdue } = this;
+    if (!hasCompany && !isStateOverdue && !downloaded?.unfinished.length) return undefined;
+    const known = hasCompany ? reach : undefined;
+    return {
+      state: !known || known.state || this.lane.hasNewTab,
+      isStateOverdue,
+      onlyFiles: known && !known.files ? downloaded?.own : undefined,
+      othersDownloads: downloaded?.others ?? [],
+      unfinishedDownloads: downloaded?.unfinished ?? [],
+    };
   }
 
   private async handOver(task: Buffer): Promise<Reply<Outcome>> {
@@ -127,13 +153,19 @@ export class Call {
     if (stage.cdp.isClosed) return;
     const freed = lane.inTurn(() => this.lanes.freeTabsOf(lane, suspects));
     const collected = Promise.all([dying, freed]).then(() => hooks.collectState());
-    if (!(await new Deadline(AFTERMATH_MS, "Recovery").outlasts(collected))) hooks.stateOverdue();
+    this.isStateOverdue = !(await new Deadline(AFTERMATH_MS, "Recovery").outlasts(collected));
     // If this fails, so will the `prepare` that follows, and that has someone to tell.
     if (!this.run.throwaway) lane.ready().catch(() => {});
   }
 
   private async tidy(outcome: Outcome, driven: Set<Tab>): Promise<void> {
     const { failure } = outcome;
+    const { lane } = this;
+    if (this.hooks.runsCode && !outcome.awaitsGoto) {
+      // After a success, one that the page began, as by a form, is left to arrive.
+      const givenUp = [...driven].filter((tab) => failure || lane.relay?.isNavigating(tab));
+      await this.lanes.stopNavigationsOf(lane, givenUp);
+    }
     if (failure) {
       // Playwright can hear of an aborted command before anyone hears of the crash behind it.
       const settled = [...driven].filter((tab) => !tab.crashed && !tab.navigating);

@@ -10,6 +10,8 @@ import { Transcript } from "./transcript.ts";
 
 /** What a running call answers for its executor. */
 export interface CallHandlers extends Pick<Handlers<LaneMethods>, "service"> {
+  /** It is an execute call or a cell. Steps see to their own navigations. */
+  runsCode: boolean;
   storeStep(progress: LaneMethods["stepDone"]["takes"], data: Buffer): Promise<unknown>;
 }
 
@@ -126,7 +128,8 @@ export class Lane {
     });
     try {
       const { downloadsDir } = folder;
-      await executor.channel.request("connect", { proxyUrl, downloadsDir, limits: config.limits });
+      const { limits, ffmpeg } = config;
+      await executor.channel.request("connect", { proxyUrl, downloadsDir, limits, ffmpeg });
       this.connected = true;
     } catch (error) {
       await executor.kill();
@@ -164,7 +167,12 @@ export class Lane {
       text: heard(({ channel, text }) => this.transcript.addText(channel, text)),
       image: heard(({ mimeType }, bytes) => this.transcript.addImage(mimeType, bytes)),
       outputCut: heard(() => this.transcript.flagCut()),
-      attemptBegins: heard(() => this.transcript.beginAttempt()),
+      attemptBegins: heard(() => {
+        this.transcript.beginAttempt();
+        void this.inTurn(() =>
+          this.lanes.stopNavigationsOf(this, this.call?.runsCode ? this.driven : []),
+        );
+      }),
       attempt: heard((attempt) => this.transcript.addAttempt(attempt)),
       view: async ({ activate }) => {
         const tab = this.stage.tabs.get(activate);

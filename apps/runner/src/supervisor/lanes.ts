@@ -1,5 +1,5 @@
 import { REPL_LANE } from "@onetake/contract";
-import { dismissDialog, free, revive } from "../browser/recovery.ts";
+import { dismissDialog, free, revive, stopNavigation } from "../browser/recovery.ts";
 import { Tab } from "../browser/target.ts";
 import { Lane } from "./lane.ts";
 import type { Stage } from "./stage.ts";
@@ -60,11 +60,19 @@ export class Lanes {
 
   /** Frees the tabs that a killed call may have left hanging, but none that another call is using. */
   async freeTabsOf(lane: Lane, suspects: Iterable<Tab>): Promise<void> {
+    await Promise.all(this.leftTo(lane, suspects).map((tab) => free(this.stage.tabs, tab)));
+  }
+
+  /** Ends the navigations that a lane has given up on, but none in a tab that another call is using. */
+  async stopNavigationsOf(lane: Lane, suspects: Iterable<Tab>): Promise<void> {
+    await Promise.all(this.leftTo(lane, suspects).map(stopNavigation));
+  }
+
+  private leftTo(lane: Lane, suspects: Iterable<Tab>): Tab[] {
     const { tabs } = this.stage;
     const isInUse = (tab: Tab): boolean =>
       [...this.byName.values()].some((other) => other !== lane && other.driven.has(tab));
-    const stuck = [...suspects].filter((tab) => tabs.get(tab.id) && !isInUse(tab));
-    await Promise.all(stuck.map((tab) => free(tabs, tab)));
+    return [...suspects].filter((tab) => tabs.get(tab.id) && !isInUse(tab));
   }
 
   reviveCrashedTabs(): Promise<unknown> | undefined {

@@ -2,7 +2,6 @@ import { DEFAULT_EXECUTOR, type Failure, type ReplTask } from "@onetake/contract
 import { Deadline } from "@onetake/deadline";
 import type { Channel, Reply, Report, Run, SupervisorMethods, WorkerMethods } from "@onetake/wire";
 import { type ServiceRequest, StepServices } from "../captures/services.ts";
-import { noChanges } from "../state/changes.ts";
 import { StateKeeper } from "../state/keeper.ts";
 import { BROWSER_CRASHED, Call, type CallHooks } from "./call.ts";
 import type { Lane } from "./lane.ts";
@@ -14,8 +13,6 @@ export type Worker = Channel<WorkerMethods, SupervisorMethods>;
 
 const SCREENSHOT_MS = 5000;
 const SCREENSHOT_QUALITY = 70;
-const OVERDUE =
-  "the latest changes, since the browser was slow to answer after the call was stopped";
 
 /** A booted sandbox. It becomes a session's by `open`, or else serves throwaway calls. */
 export class Supervisor {
@@ -73,6 +70,7 @@ export class Supervisor {
     const call = new Call(run, this.stage, this.lanes, this.hooksFor(run, lane, task));
     this.generation = run.generation ?? 1;
     this.calls.set(run.callId, call);
+    if (this.calls.size > 1) for (const each of this.calls.values()) each.hasCompany = true;
     try {
       const reply = await call.perform(task);
       reply.value.captureMs = this.services.captureMs;
@@ -117,6 +115,7 @@ export class Supervisor {
 
   private hooksFor({ callId, kind, throwaway }: Run, lane: Lane, task: Buffer): CallHooks {
     return {
+      runsCode: kind === "execute" || kind === "repl",
       setUp: async () => {
         if (throwaway) return this.throwaways.take(task);
         if (kind !== "repl" || !lane.executor?.hasRun) return undefined;
@@ -124,7 +123,6 @@ export class Supervisor {
         return undefined;
       },
       collectState: async () => this.keeper?.collect(),
-      stateOverdue: () => this.keeper && this.stage.emit({ ...noChanges(), unsaved: [OVERDUE] }),
       storeStep: (progress, data) => this.worker.request("stepDone", { ...progress, callId }, data),
       service: async (request) => ({ value: await this.services.serve(request as ServiceRequest) }),
     };

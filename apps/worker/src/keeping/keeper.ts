@@ -1,13 +1,16 @@
 import type { DroppedFile, StoredFile } from "@onetake/contract";
 import type { Kept, StateChanges } from "@onetake/store";
-import type { Changes } from "@onetake/wire";
+import type { Changes, Report } from "@onetake/wire";
 import type { Logger } from "pino";
 import type { FileSaver } from "./file-saver.ts";
 import type { StateSaver } from "./state-saver.ts";
 
 const RETRY_MS = 1000;
 const MAX_NOTES = 300;
-const ADVICE = "The call ran: do not repeat it. Stop making changes, and have storage checked.";
+const ADVICE = "The call ran: do not repeat it.";
+const STORAGE_ADVICE = `${ADVICE} Stop making changes, and have storage checked.`;
+const OVERDUE =
+  "the latest changes, since the browser was slow to answer after the call was stopped";
 
 /** What changed while one call ran. */
 export interface Ledger {
@@ -55,14 +58,15 @@ export class Keeper {
   }
 
   /** Waits for the call's changes to be stored, or to fail to be. */
-  async closeLedger(ledger: Ledger): Promise<Kept> {
+  async closeLedger(ledger: Ledger, own?: Report["own"]): Promise<Kept> {
     this.ledgers.delete(ledger);
-    const { parts, files, dropped, unsaved } = ledger;
-    if (parts.size + files.size + dropped.length + unsaved.size === 0)
+    const { parts, files, dropped, unsaved } = own ? ownPartOf(ledger, own) : ledger;
+    if (parts.size + files.size + dropped.length + unsaved.size === 0 && !own?.isStateOverdue)
       return { durability: this.state && "none" };
     await this.flush();
 
     const stored: StoredFile[] = [];
+    const droppedInSandbox = dropped.length;
     let isQueued = false;
     for (const name of files) {
       const outcome = this.files.statusOf(name);
@@ -84,8 +88,10 @@ export class Keeper {
       isQueued ||= status === "pending";
       if (status === "over_limit") unsaved.add("state over the limit of ONETAKE_MAX_STATE_BYTES");
     }
+    const advice = unsaved.size > 0 || dropped.length > droppedInSandbox ? STORAGE_ADVICE : ADVICE;
+    if (own?.isStateOverdue) unsaved.add(OVERDUE);
     for (const { name, reason } of dropped) unsaved.add(`the file ${name} (${reason})`);
-    return { ...listed, ...verdict(isQueued, [...unsaved]) };
+    return { ...listed, ...verdict(isQueued, [...unsaved], advice) };
   }
 
   /** Says whether all is stored. What is not is tried again by itself. */
@@ -109,15 +115,32 @@ export class Keeper {
   }
 }
 
-function verdict(isQueued: boolean, unsaved: string[]): Kept {
+function ownPartOf(ledger: Ledger, own: NonNullable<Report["own"]>): Ledger {
+  const onlyFiles = own.onlyFiles && new Set(own.onlyFiles);
+  const mayBeOwn = (name: string): boolean => onlyFiles?.has(name) ?? true;
+  const reason = "it was still downloading when the call ended";
+  return {
+    parts: own.state ? ledger.parts : new Set(),
+    unsaved: own.state ? ledger.unsaved : new Set(),
+    files: new Set([...ledger.files].filter(mayBeOwn)),
+    dropped: [
+      ...ledger.dropped.filter(
+        ({ name }) => onlyFiles?.has(name) ?? !own.othersDownloads.includes(name),
+      ),
+      ...own.unfinishedDownloads.slice(0, MAX_NOTES).map((name) => ({ name, reason })),
+    ],
+  };
+}
+
+function verdict(isQueued: boolean, unsaved: string[], advice: string): Kept {
   const lost = unsaved.length > 0 ? `Not kept: ${unsaved.slice(0, 5).join("; ")}. ` : "";
   if (isQueued) {
     return {
       durability: "queued",
-      warning: `Its changes could not be stored yet, and will be tried again. ${lost}${ADVICE}`,
+      warning: `Its changes could not be stored yet, and will be tried again. ${lost}${STORAGE_ADVICE}`,
     };
   }
-  return lost ? { durability: "unsaved", warning: lost + ADVICE } : { durability: "saved" };
+  return lost ? { durability: "unsaved", warning: lost + advice } : { durability: "saved" };
 }
 
 function partsOf({ parts, removedParts }: Changes, bytes: Buffer): StateChanges {
