@@ -6,14 +6,14 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { selfSignedCertificate, startHttpProxy, startSocksProxy } from "./fixtures/proxies.ts";
-import { startRedis } from "./fixtures/redis.ts";
+import { freePort, startRedis } from "./fixtures/redis.ts";
 import { startSite } from "./fixtures/site.ts";
 import { startStack } from "./fixtures/stack.ts";
 
 const LOGIN = { username: "me", password: "p@ss word" };
 const WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
 
-let stack, session, allowed, denied, secure, upstreams, folder;
+let stack, session, allowed, denied, secure, upstreams, folder, closedPort;
 let deniedConnections = 0;
 
 function greetAndClose({ headers }, socket) {
@@ -45,7 +45,14 @@ beforeAll(async () => {
   writeFileSync(join(folder, "ca.pem"), certificate.cert);
 
   const redis = await startRedis();
-  const listed = [allowed, secure.address(), redis, ...Object.values(upstreams)];
+  closedPort = await freePort();
+  const listed = [
+    { port: closedPort },
+    allowed,
+    secure.address(),
+    redis,
+    ...Object.values(upstreams),
+  ];
   stack = await startStack({ redis, workers: 0 });
   await stack.addWorker(
     { EGRESS_ALLOW: listed.map(({ port }) => `127.0.0.1:${port}`).join() },
@@ -159,6 +166,24 @@ test.each(["https", "socks5"])(
     }
   },
 );
+
+test("a throwaway page that is still polling never goes round its upstream", async () => {
+  const { url: server, asked } = upstreams.http;
+  const before = asked.length;
+  const code = `await page.goto(args);
+    await page.evaluate(() => void setInterval(() => fetch("/polled?" + Math.random()), 1));
+    await page.waitForResponse(/polled/)`;
+  const browser = { proxy: { server, ...LOGIN } };
+  const requestsBefore = allowed.requests.length;
+  await stack.api.call("/execute", { code, args: allowed.url, browser });
+  await stack.api.call("/execute", { code: "return 1" });
+  expect(allowed.requests.length - requestsBefore).toBeLessThanOrEqual(asked.length - before);
+});
+
+test("a failure says why an allowed site could not be reached", async () => {
+  const { error } = await run(`await page.goto(args)`, `http://127.0.0.1:${closedPort}`);
+  expect(error).toContain(`Could not connect to 127.0.0.1:${closedPort}: ECONNREFUSED`);
+});
 
 test("an upstream proxy's own address is checked", async () => {
   const browser = { proxy: { server: denied.url } };

@@ -1,6 +1,13 @@
 import fc from "fast-check";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { bareStore, createSession, TENANT } from "./chaos/bare-store.ts";
+import {
+  bareStore,
+  callRequest,
+  createSession,
+  endingWith,
+  TENANT,
+  workerCalled,
+} from "./chaos/bare-store.ts";
 import { Model } from "./chaos/model.ts";
 import { COMMANDS } from "./chaos/model-commands.ts";
 import { compareScales } from "./chaos/scale.ts";
@@ -129,6 +136,34 @@ test("the transitions follow the model, however commands are repeated or delayed
   for (const [command, names] of Object.entries(outcomes))
     for (const name of names) expect(seen).toContain(`${command} ${name}`);
 }, 600_000);
+
+async function startedCall(session, token) {
+  const request = callRequest({ address: session, lane: "default", key: `key-${token}` });
+  await store.calls.claim(request);
+  await store.fleet.join(workerCalled("wrk_1"));
+  await store.placements.takeTurn("wrk_1", 1);
+  const position = { session, lane: "default", epoch: 1, revision: 0 };
+  return (await store.runs.start({ call: request.id, worker: "wrk_1", token, ...position })).call;
+}
+
+test("a repeated settle still names the call that may start next", async () => {
+  await redis.client.flushall();
+  const session = await createSession(store, "repeated");
+  const call = await startedCall(session, 2);
+  const next = callRequest({ address: session, lane: "default" });
+  await store.calls.claim(next);
+  for (const _copy of [1, 2])
+    expect((await store.runs.settle(call, endingWith(1))).next).toBe(next.id);
+});
+
+test("a caller who leaves does not put off a lost call's answer", async () => {
+  await redis.client.flushall();
+  const call = await startedCall(await createSession(store, "lost"), 2);
+  await store.fleet.retire("wrk_1");
+  await store.calls.leave(call.id, call.id);
+  await store.sweeper.runOnce();
+  expect(String((await store.calls.read(TENANT, call.id)).answer)).toContain("worker_lost");
+});
 
 test("a call and a sweep take no more commands when ten times as much is stored", async () => {
   for (const { usual, tenfold } of await compareScales(
