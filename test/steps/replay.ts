@@ -1,12 +1,12 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: scripts spell their variables so
 import { readFile } from "node:fs/promises";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { startSite } from "./fixtures/site.ts";
-import { startStack } from "./fixtures/stack.ts";
-import { STEP_PAGES } from "./fixtures/step-pages.ts";
-import { openSession, refOf } from "./fixtures/step-session.ts";
+import { startSite } from "../fixtures/site.ts";
+import { startStack } from "../fixtures/stack.ts";
+import { STEP_PAGES } from "../fixtures/step-pages.ts";
+import { openSession, refOf } from "../fixtures/step-session.ts";
 
-const example = (name) => readFile(new URL(`../examples/${name}`, import.meta.url), "utf8");
+const example = (name) => readFile(new URL(`../../examples/${name}`, import.meta.url), "utf8");
 
 let stack;
 let site;
