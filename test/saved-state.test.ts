@@ -170,7 +170,7 @@ test("a logout that only passes through its origin is saved", async () => {
   const session = await api.session();
   await result(
     session,
-    `await page.goto("${here}/"); ${inPage("localStorage.token = 'secret'")};
+    `await page.goto("${here}/"); ${inPage("localStorage.token = sessionStorage.token = 'secret'")};
     await page.goto("${elsewhere}/")`,
   );
   // A new browser, in which nothing is in doubt about the origin that was left.
@@ -179,6 +179,9 @@ test("a logout that only passes through its origin is saved", async () => {
   const logout = await succeed(api, session, `await page.goto("${here}/logout")`);
   expect(logout.durability).toBe("saved");
   expect((await stateOf(session)).origins).toEqual([]);
+  await putToSleep(api, session);
+  const read = inPage("return localStorage.length + sessionStorage.length");
+  expect(await result(session, `await page.goto("${here}/"); return ${read}`)).toBe(0);
 });
 
 test("cookies keep their order, and the network log shows nothing of a wake's own frames", async () => {

@@ -6,6 +6,7 @@ import { DatabaseDoubt, entriesOf, LocalDoubt, type Surroundings } from "./doubt
 import { PARTING_PREFIX, readAllItems } from "./in-page/items.ts";
 import type { Ledger } from "./ledger.ts";
 import { Readings } from "./readings.ts";
+import { onStorageClearing } from "./site-clearing.ts";
 import { Helper } from "./stand-ins.ts";
 import type { StorageFrame } from "./storage-frame.ts";
 import { type ItemChange, isWebOrigin, type TabListener, TabWatch } from "./tab-watch.ts";
@@ -13,10 +14,6 @@ import { type ItemChange, isWebOrigin, type TabListener, TabWatch } from "./tab-
 /** A page that was left may still be running its last listeners, in a process of its own. */
 const SECOND_LOOK_MS = 1000;
 const SESSION_READ_MS = 1000;
-
-function clearsStorage([name, value]: [string, string]): boolean {
-  return name.toLowerCase() === "clear-site-data" && /storage|\*/.test(value);
-}
 
 /**
  * Keeps the ledger's Web Storage and IndexedDB up to date. Events say what to read again; only
@@ -32,8 +29,8 @@ export class StorageWatch implements TabListener, Surroundings {
   private readonly unreadSessions = new Map<TabWatch, Set<string>>();
   /** The changes that came while a sessionStorage was being read. */
   private readonly overtaking = new Set<{ watch: TabWatch; changes: ItemChange[] }>();
-  /** A response has asked for some origin's storage to be cleared, since the last `catchUp`. */
-  private wasCleared = false;
+  /** Origins that were told to empty their storage, since the last `catchUp`. */
+  private readonly cleared = new Set<string>();
 
   constructor(tabs: Tabs, ledger: Ledger, savedIds: Map<Tab, string>) {
     this.ledger = ledger;
@@ -43,10 +40,7 @@ export class StorageWatch implements TabListener, Surroundings {
     );
     tabs.onAttach((target) => {
       if (target instanceof Tab) this.attach(target, savedIds.get(target) ?? target.id);
-      // Only this event has the header, and it has no URL.
-      target.session.on("Network.responseReceivedExtraInfo", ({ headers }) => {
-        if (Object.entries(headers).some(clearsStorage)) this.storageCleared();
-      });
+      onStorageClearing(target.session, (origin) => this.clearing(origin));
     });
     tabs.onDetach(({ id }) => this.detach(id));
   }
@@ -57,15 +51,13 @@ export class StorageWatch implements TabListener, Surroundings {
 
   async catchUp(): Promise<void> {
     await Promise.all([...this.watches.values()].map((watch) => watch.catchUp()));
-    if (this.wasCleared) this.doubtSavedOrigins();
-    this.wasCleared = false;
+    for (const origin of this.cleared) this.doubtUnseen(origin);
+    this.cleared.clear();
   }
 
   /** Storage can be emptied with no event at an origin that no tab shows. */
   doubtSavedOrigins(): void {
-    for (const { path } of this.ledger.under("local")) {
-      this.doubtLocal(undefined, path[1] as string).whole = true;
-    }
+    for (const { path } of this.ledger.under("local")) this.doubtUnseen(path[1] as string);
   }
 
   async settle(deadline: Deadline): Promise<void> {
@@ -145,10 +137,16 @@ export class StorageWatch implements TabListener, Surroundings {
     }
   }
 
-  /** The browser has yet to do it: it is done when the response arrives, or soon between calls. */
-  private storageCleared(): void {
-    this.wasCleared = true;
-    setTimeout(() => this.doubtSavedOrigins(), SECOND_LOOK_MS).unref();
+  /** The browser is about to do it, so the origin is read at the call's end, or else in a moment. */
+  private clearing(origin: string): void {
+    for (const table of this.ledger.under("session", origin)) table.replace([]);
+    this.cleared.add(origin);
+    setTimeout(() => this.doubtUnseen(origin), SECOND_LOOK_MS).unref();
+  }
+
+  private doubtUnseen(origin: string): void {
+    this.doubtLocal(undefined, origin).whole = true;
+    for (const [watch, unread] of this.unreadSessions) if (watch.shows(origin)) unread.add(origin);
   }
 
   private isTracked(origin: string): boolean {
