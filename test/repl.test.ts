@@ -151,3 +151,11 @@ test("a cell's names are its own, also those of Node's globals", async () => {
     context.pages() instanceof Array, await page.goto("?").catch((it) => it instanceof Error)]`);
   expect(kinds.result).toEqual([true, true, true, true, true]);
 });
+
+test("a goto that timed out is stopped, and one that is kept for later is not", async () => {
+  await cell(`await page.goto("${site.url}/never", { timeout: 300 }).catch(() => {})`);
+  expect((await cell("await page.evaluate(() => 1)", { timeout_sec: 5 })).result).toBe(1);
+  await cell(`const going = page.goto("${site.url}/gate/kept"); await page.waitForRequest(/kept/)`);
+  site.open("kept");
+  expect((await cell("(await going).status()")).result).toBe(200);
+});
