@@ -76,7 +76,7 @@ export class Shift implements ShiftContext {
         if (!(err instanceof StoreUnavailable)) config.log.error({ err }, "A heartbeat failed");
       },
     );
-    const ownQueue = store.jobs.consumeOwn(workerId, (job) =>
+    const ownQueue = await store.jobs.consumeOwn(workerId, (job) =>
       this.sessions.get(job.session ?? "")?.offer(job),
     );
     this.closers.push(

@@ -1,3 +1,4 @@
+import { sleep } from "@onetake/deadline";
 import { Queue, Worker, type WorkerOptions } from "bullmq";
 import type { Redis } from "ioredis";
 import type { Job } from "./records.ts";
@@ -8,6 +9,8 @@ const SHARED_QUEUE = "shared";
 const MAX_OPEN_QUEUES = 1000;
 const MAX_TOP_UP = 100;
 const SILENCE_MS = 10_000;
+/** An owner has nearly always heard of a call before its job comes, so such jobs can wait for company. */
+const GROUPING_MS = 100;
 
 // A job carries no promise: the start script does. So one that is done, failed or stalled just goes.
 const JOB_OPTIONS = { removeOnComplete: true, removeOnFail: true };
@@ -45,15 +48,24 @@ export class Jobs {
     this.redis = createClient(shared.config.redis, failFast(SILENCE_MS));
   }
 
-  /** A job leaves at once, or with all the others that come while one is on its way. */
   enqueue(job: Job): void {
     const outbox = this.outbox(job.worker ?? SHARED_QUEUE);
     outbox.waiting.push({ call: job.call, session: job.session, lane: job.lane });
     if (!outbox.isSending) void this.send(outbox);
   }
 
-  consumeOwn(worker: string, onJob: (job: Job) => void): Consumer {
-    return this.consume(worker, async (jobs) => jobs.forEach(onJob));
+  /** Also hears the offer that a claim publishes when its call can start at once. */
+  async consumeOwn(worker: string, onJob: (job: Job) => void): Promise<Consumer> {
+    const { main, subscriber } = this.shared;
+    const offers = `${main.prefix}worker:${worker}:offers`;
+    await subscriber.subscribe(offers, { onMessage: (job) => onJob(JSON.parse(String(job))) });
+    const queue = this.consume(worker, async (jobs) => jobs.forEach(onJob));
+    return {
+      stop: () => {
+        subscriber.unsubscribe(offers);
+        queue.stop();
+      },
+    };
   }
 
   /** The next job is not drawn until `onJob` has ended. */
@@ -88,6 +100,7 @@ export class Jobs {
     outbox.isSending = true;
     while (outbox.waiting.length > 0) {
       const { queue } = outbox;
+      if (queue.name !== SHARED_QUEUE) await sleep(GROUPING_MS);
       const jobs = outbox.waiting.splice(0);
       const added =
         queue.name === SHARED_QUEUE

@@ -38,4 +38,8 @@ local function enqueue(call, session)
   end
   join_lane(call, session)
   update_backlog(session)
+  if session.owner and next_in_lane(session, call.lane) == call.id then
+    -- Spares the call the round trips of its job, which follows in case this is lost.
+    redis.call("PUBLISH", worker_key(session.owner, "offers"), cjson.encode(job_for(call)))
+  end
 end
