@@ -94,7 +94,7 @@ export class Supervisor {
   }
 
   async collect(): Promise<void> {
-    await Promise.all([this.keeper?.collect(), this.stage.folder.collect()]);
+    await Promise.all([this.keeper?.collectAll(), this.stage.folder.collect()]);
   }
 
   async screenshot(): Promise<Buffer> {
