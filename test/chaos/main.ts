@@ -42,14 +42,16 @@ program
   .option("--minutes <minutes>", "how long", positive, 20)
   .option("--navigations <count>", "in the one session", positive, 2000)
   .action(async (options) => {
-    const { memory, navigations } = await runSoak(options);
+    const { memory, navigations, elapsedMinutes } = await runSoak(options);
     const quarters = ["First quarter", "Second", "Third", "Fourth"];
     const rows = memory.map(({ name, quartersMiB, isLevel }) => [
       name,
       ...quartersMiB,
       isLevel ? "yes" : "NO",
     ]);
-    console.log(`${hardware()}\n\n${navigations} navigations in ${options.minutes} minutes\n`);
+    console.log(
+      `${hardware()}\n\n${navigations} navigations in ${elapsedMinutes.toFixed(1)} minutes\n`,
+    );
     console.log(`${table(["Median MiB", ...quarters, "Level"], rows)}\n`);
     if (!memory.every(({ isLevel }) => isLevel)) process.exitCode = 1;
     await printScales();

@@ -18,7 +18,7 @@ const PAGE = `<!doctype html><link rel="stylesheet" href="/style"><h1>Page</h1><
   fetch("/data" + location.search);
 </script>`;
 
-/** Navigates one session at an even pace, and gives each process's memory in each quarter of the time. */
+/** Navigates one session at an even pace, and gives each process's memory in each quarter of the run. */
 export async function runSoak({ minutes, navigations }) {
   const durationMs = minutes * 60_000;
   const site = await startSite({ "/page": PAGE });
@@ -27,41 +27,38 @@ export async function runSoak({ minutes, navigations }) {
   const settings = { MAX_KEY_AGE_SEC: Math.ceil(durationMs / 1000 / 20) };
   const stack = await startStack({ redis, settings });
   try {
-    const [, samples] = await Promise.all([
-      navigate(stack.api, site, navigations, durationMs),
-      atEvenPace(SAMPLES, durationMs, () => weigh(stack)),
-    ]);
+    const visit = await visitor(stack.api, site);
+    const samples = [];
+    const startedAt = performance.now();
+    for (let index = 0; index < navigations; index++) {
+      await sleep(startedAt + (durationMs * index) / navigations - performance.now());
+      await visit(index);
+      // By progress, not by the clock, so that the samples span the run on a slow machine too.
+      while (samples.length < ((index + 1) * SAMPLES) / navigations)
+        samples.push(await weigh(stack));
+    }
     const memory = Object.keys(samples[0]).map((name) => trendOf(name, samples));
-    return { memory, navigations: site.count("/page") };
+    const elapsedMinutes = (performance.now() - startedAt) / 60_000;
+    return { memory, navigations: site.count("/page"), elapsedMinutes };
   } finally {
     await stack.stop();
     site.close();
   }
 }
 
-async function atEvenPace(count, durationMs, act) {
-  const startedAt = performance.now();
-  const results = [];
-  for (let index = 0; index < count; index++) {
-    await sleep(startedAt + (durationMs * index) / count - performance.now());
-    results.push(await act(index));
-  }
-  return results;
-}
-
-async function navigate(api, site, navigations, durationMs) {
+async function visitor(api, site) {
   const session = await api.session();
   async function run(code, key) {
     const answer = await api.run(session, code, {}, { key });
     if (!answer.success || answer.generation !== 1) throw new Error(JSON.stringify(answer));
   }
-  await atEvenPace(navigations, durationMs, async (index) => {
+  return async (index) => {
     // Every tenth navigation changes site, and with it the renderer.
     const host = Math.floor(index / 10) % 2 ? "localhost" : "127.0.0.1";
     await run(`await page.goto("http://${host}:${site.port}/page?${index}")`, `goto-${index}`);
     for (let call = 0; call < CALLS_PER_NAVIGATION; call++)
       await run(`return [${index}, await page.textContent("h1")]`, `read-${index}-${call}`);
-  });
+  };
 }
 
 async function weigh({ api, workers: [worker], redis }) {
