@@ -46,6 +46,8 @@ export interface Outcome extends Pick<Report, "failure" | "failedStep" | "wantsS
   stack?: string;
   /** Absent where it could have changed anything. */
   reach?: Reach;
+  /** The one that succeeded. It comes with the reply, which spares the supervisor a wake-up. */
+  attempt?: Attempt;
   /** A cell has left a `goto` running, for a later cell to await. */
   awaitsGoto?: boolean;
   /** Something of the call may still be running, so the executor must be killed. */

@@ -26,6 +26,8 @@ export class CdpConnection {
   readonly root: CdpSession;
   readonly closed: Promise<void>;
   isClosed = false;
+  /** How many events the browser has sent, to anyone. */
+  events = 0;
   private readonly toBrowser: Writable;
   private readonly receivers = new Map<string | undefined, Receiver>();
   private readonly awaited = new Map<number, (reply: CdpMessage) => void>();
@@ -83,6 +85,7 @@ export class CdpConnection {
       this.partial = [];
       start = end + 1;
       const message: CdpMessage = JSON.parse(raw.toString());
+      if (message.id === undefined) this.events++;
       if (message.id !== undefined && message.id < 0) this.settle(message.id, message);
       else this.receivers.get(message.sessionId)?.(message, raw);
     }

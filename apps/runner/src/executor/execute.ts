@@ -20,6 +20,7 @@ export async function execute(
   const { browser, context } = connection;
   let page = firstPage;
   let attempts = 0;
+  const outcome: Outcome = {};
   try {
     const body = compileBody(task.code, importer);
     const bytes = await retry(
@@ -29,12 +30,15 @@ export async function execute(
         deadline,
         isRetryable: (error) =>
           !(error instanceof CallFailure) && connection.isUsable && !connection.hasCrashed(page),
-        onAttempt: ({ success, error, durationMs }) =>
-          supervisor.notify("attempt", {
-            success,
-            error: success ? undefined : describeThrown(error).failure.error,
-            duration_ms: Math.round(durationMs),
-          }),
+        onAttempt: ({ success, error, durationMs }) => {
+          const attempt = { success, duration_ms: Math.round(durationMs) };
+          if (success) outcome.attempt = attempt;
+          else
+            supervisor.notify("attempt", {
+              ...attempt,
+              error: describeThrown(error).failure.error,
+            });
+        },
       },
       async () => {
         if (attempts++ > 0) {
@@ -50,7 +54,7 @@ export async function execute(
         }
       },
     );
-    return { value: {}, bytes };
+    return { value: outcome, bytes };
   } catch (error) {
     const isTimeout = error instanceof DeadlineExceeded;
     return { value: isTimeout ? { failure: timedOut(deadline.budgetMs) } : describeThrown(error) };

@@ -63,6 +63,7 @@ export class Call {
     const mark = stage.folder.mark();
     const { relay } = lane;
     const commandsBefore = relay?.commands;
+    const eventsBefore = stage.cdp.events;
     lane.call = this.hooks;
     if (lane.name !== REPL_LANE) lane.transcript = new Transcript();
 
@@ -71,6 +72,7 @@ export class Call {
       this.stopped.promise,
     ]).catch((error) => this.interrupted(error));
     clearTimeout(timer);
+    if (outcome.attempt) lane.transcript.addAttempt(outcome.attempt);
     const touched = lane.relay !== relay || relay?.commands !== commandsBefore;
     const driven = lane.tabsInUse();
     const dying = outcome.abandon && lane.kill();
@@ -79,6 +81,13 @@ export class Call {
     lane.transcript = new Transcript();
     lane.call = undefined;
     lane.driven.clear();
+
+    // Code that only read, from a browser that had nothing to say, leaves nothing to look for.
+    const onlyRead = !outcome.failure && outcome.reach?.state === false && !outcome.reach.files;
+    if (onlyRead && !lane.hasNewTab && stage.cdp.events === eventsBefore) {
+      const own = this.ownChanges(outcome, { own: [], others: [], unfinished: [] });
+      return { value: { ...this.report(outcome, transcript), own }, bytes };
+    }
 
     if (!dying && lane.name !== REPL_LANE) await this.lanes.dismissDialogsOf(lane);
     if (dying) await this.recover(dying, driven);

@@ -14,6 +14,8 @@ export const PATROL_MS = 50;
 const BUSY_WEIGHING_MS = 100;
 /** Without a namespace each weighing starts `ps`. */
 const LOOSE_WEIGHING_MS = 250;
+/** A call that ends within a round has had little time to allocate. */
+const BRIEF_CALLS_WEIGHING_MS = 1000;
 const IDLE_WEIGHING_MS = 2000;
 /** With many sandboxes each is weighed less often, and the lease is still checked on time. */
 const WEIGHING_BUDGET_MS = 10;
@@ -23,6 +25,7 @@ interface Watched {
   processes: Processes;
   activity: SharedNumber;
   activityWhenWeighed: number;
+  activityLastRound: number;
   weighedAt: number;
   condemned: boolean;
 }
@@ -49,7 +52,10 @@ export class Patrol {
     }
     for (const sandbox of sandboxes.sort((a, b) => a.weighedAt - b.weighedAt)) {
       if (machineNowMs() - now > WEIGHING_BUDGET_MS) break;
-      if (now - sandbox.weighedAt >= weighingIntervalMs(sandbox)) void this.weigh(sandbox);
+      const activity = sandbox.activity.read();
+      if (now - sandbox.weighedAt >= weighingIntervalMs(sandbox, activity))
+        void this.weigh(sandbox);
+      sandbox.activityLastRound = activity;
     }
   }
 
@@ -63,7 +69,12 @@ export class Patrol {
       const processes = processesOf(folder);
       if (!processes) continue;
       const activity = new SharedNumber(activityFile(folder));
-      const unweighed = { activityWhenWeighed: -1, weighedAt: 0, condemned: false };
+      const unweighed = {
+        activityWhenWeighed: -1,
+        activityLastRound: -1,
+        weighedAt: 0,
+        condemned: false,
+      };
       this.watched.set(folder, { folder, processes, activity, ...unweighed });
     }
   }
@@ -83,10 +94,11 @@ function isBusy({ activity }: Watched): boolean {
   return activity.read() % 2 === 1;
 }
 
-function weighingIntervalMs(sandbox: Watched): number {
-  const hasWorked = isBusy(sandbox) || sandbox.activity.read() !== sandbox.activityWhenWeighed;
-  if (!hasWorked) return IDLE_WEIGHING_MS;
-  return sandbox.processes instanceof LooseProcesses ? LOOSE_WEIGHING_MS : BUSY_WEIGHING_MS;
+function weighingIntervalMs(sandbox: Watched, activity: number): number {
+  if (isBusy(sandbox) && activity === sandbox.activityLastRound) {
+    return sandbox.processes instanceof LooseProcesses ? LOOSE_WEIGHING_MS : BUSY_WEIGHING_MS;
+  }
+  return activity === sandbox.activityWhenWeighed ? IDLE_WEIGHING_MS : BRIEF_CALLS_WEIGHING_MS;
 }
 
 async function condemn(sandbox: Watched, verdict: Verdict): Promise<void> {
