@@ -12,6 +12,7 @@ const LISTENER = `navigation.addEventListener("navigate", (event) => {
 })`;
 
 interface Click {
+  tabId: string;
   at: number;
   patience: Deadline;
   answered: Deferred<void>;
@@ -28,7 +29,12 @@ export class DownloadClicks {
       session.on("Runtime.bindingCalled", () => {
         const patience = new Deadline(ANSWER_MS, "A download");
         this.unanswered = this.unanswered.filter((click) => !click.patience.expired);
-        this.unanswered.push({ at: performance.now(), patience, answered: deferred() });
+        this.unanswered.push({
+          tabId: target.id,
+          at: performance.now(),
+          patience,
+          answered: deferred(),
+        });
       });
       void session.trySend("Runtime.enable");
       void session.trySend("Runtime.addBinding", {
@@ -42,9 +48,12 @@ export class DownloadClicks {
     });
   }
 
-  /** A download has begun. After a redirect its URL is not the link's, so clicks are only counted. */
-  answer(): void {
-    this.unanswered.pop()?.answered.resolve();
+  /** A download has begun. After a redirect its URL is not the link's, so a tab's clicks are only counted. */
+  answer(tabIds: string[]): void {
+    const index = this.unanswered.findLastIndex(
+      ({ tabId }) => tabIds.length === 0 || tabIds.includes(tabId),
+    );
+    if (index !== -1) this.unanswered.splice(index, 1)[0]?.answered.resolve();
   }
 
   /** Resolves once as many downloads have begun as links were clicked since `mark`. */

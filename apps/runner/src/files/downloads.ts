@@ -52,10 +52,10 @@ export class Downloads {
     tabs.browser.on("Browser.downloadWillBegin", ({ guid, frameId, suggestedFilename: name }) => {
       // A download that is resumed begins again.
       if (this.running.has(guid)) return;
-      this.clicks.answer();
       const tabIds: string[] = [];
       const source = tabs.targets().find(({ id }) => id === frameId);
       for (let tab = source?.tab; tab; tab = tabs.get(tab.openerId)) tabIds.push(tab.id);
+      this.clicks.answer(tabIds);
       this.running.set(guid, { begunAt: performance.now(), name, tabIds, ended: deferred() });
     });
     tabs.browser.on("Browser.downloadProgress", (event) => this.onProgress(event));
