@@ -18,7 +18,7 @@ export class StepJournal {
     this.task = task;
   }
 
-  /** The next step waits for this, so none runs that a lost worker's answer could leave out. */
+  /** The next step waits for this, so none acts that a lost worker's answer could leave out. */
   async record({ step, attempts, durationMs }: StepProgress, bytes: Buffer): Promise<void> {
     const index = this.completed.length;
     const planned = this.task.steps[step - 1];

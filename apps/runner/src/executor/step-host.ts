@@ -8,12 +8,14 @@ export function stepHost(runtime: Runtime, firstView: View, deadline: Deadline):
   const { context } = connection;
   /** Good for the first look of the step that follows it, which thus costs no round trip. */
   let freshView: View | undefined = firstView;
+  /** What a step goes by if it begins before the one before it is stored. */
+  let latestView = firstView;
   let isPausing = false;
   const page: StepHost["page"] = () => {
     // Each attempt begins by asking for its page.
     if (isPausing) supervisor.notify("attemptBegins", null);
+    const view = isPausing ? undefined : freshView;
     isPausing = false;
-    const view = freshView;
     freshView = undefined;
     return view ? connection.enter(view) : connection.currentPage();
   };
@@ -32,7 +34,9 @@ export function stepHost(runtime: Runtime, firstView: View, deadline: Deadline):
       isPausing = true;
     },
     async stepDone(progress, data) {
-      freshView = (await supervisor.request("stepDone", progress, data)).value;
+      freshView = latestView;
+      latestView = (await supervisor.request("stepDone", progress, data)).value;
+      freshView &&= latestView;
     },
     ask: async (request) => (await supervisor.request("service", request)).value,
   };

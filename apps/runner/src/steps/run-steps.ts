@@ -30,6 +30,10 @@ export function runSteps(task: StepsTask, host: StepHost): Promise<StepsReport> 
   return new StepRun(task, host).run();
 }
 
+function isRead(planned: PlannedStep | undefined): boolean {
+  return planned?.step.action === "get" || planned?.step.action === "is";
+}
+
 class StepRun {
   private readonly task: StepsTask;
   private readonly host: StepHost;
@@ -40,6 +44,8 @@ class StepRun {
   /** Of the step that is under way. */
   private attempts: Attempt[] = [];
   private earlierErrors: StepError[] = [];
+  /** Of the step before it. */
+  private storing: Promise<void> | undefined;
 
   constructor(task: StepsTask, host: StepHost) {
     this.task = task;
@@ -59,10 +65,16 @@ class StepRun {
       try {
         data = this.encode(await this.runStep(planned));
       } catch (error) {
+        await this.storing;
         return { ...(await this.reportFailure(this.asStepError(error))), wantsSleep };
       }
       const durationMs = Math.round(performance.now() - startedAt);
-      await host.stepDone({ step: task.from + offset, attempts: this.attempts, durationMs }, data);
+      await this.storing;
+      const step = task.from + offset;
+      this.storing = host.stepDone({ step, attempts: this.attempts, durationMs }, data);
+      // A read that follows a read cannot make the stored progress untrue, so it need not wait.
+      if (isRead(planned) && isRead(task.steps[step])) this.storing.catch(() => {});
+      else await this.storing;
       if (planned.step.action === "close") wantsSleep = true;
     }
     return { wantsSleep };
