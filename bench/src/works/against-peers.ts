@@ -9,6 +9,9 @@ import { figure, ms, rate, row, times, verdict } from "../report.ts";
 
 const SESSIONS = 16;
 const CALLERS = 64;
+/** Each of 32 processes sees a sixteenth of the calls, so their compilers take this long to settle. */
+const WARM_UP_SEC = 30;
+const ROUND_SEC = 6;
 
 /** Onetake twice: on a Redis that keeps nothing, and on one that syncs each write to disk. */
 async function startBothWays(): Promise<[plain: Onetake, synced: Onetake]> {
@@ -56,7 +59,7 @@ export async function throwawayCall(site: Site): Promise<void> {
   const measured = (how: (work: Work) => Promise<number>) =>
     inTurns(3, { peer: () => how(peer.run), plain: () => how(plain), synced: () => how(synced) });
 
-  const spaced = await measured((work) => medianMs(7, work, 500));
+  const spaced = await measured((work) => medianMs(5, work, 500));
   row(
     "Throwaway `goto` and title, spaced",
     `${ms(spaced.plain)}; synced ${ms(spaced.synced)}`,
@@ -64,7 +67,7 @@ export async function throwawayCall(site: Site): Promise<void> {
     times(spaced.peer / spaced.plain),
     verdict("5×", spaced.peer / spaced.plain >= 5),
   );
-  const busy = await measured((work) => perSecond(4, 7, work));
+  const busy = await measured((work) => perSecond(4, 5, work));
   row(
     "The same, four callers",
     `${rate(busy.plain)}; synced ${rate(busy.synced)}`,
@@ -83,10 +86,10 @@ export async function keyedNoOp(): Promise<void> {
       const sessions: string[] = [];
       while (sessions.length < SESSIONS) sessions.push(await onetake.stack.api.session());
       for (const session of sessions) await onetake.execute(session, "return 1");
-      return async (): Promise<number> => {
+      return async (seconds = ROUND_SEC): Promise<number> => {
         let calls = 0;
         const before = await redisMicros(onetake);
-        const result = await perSecond(CALLERS, 8, async (_, caller) => {
+        const result = await perSecond(CALLERS, seconds, async (_, caller) => {
           assert.equal((await onetake.execute(sessions[caller % SESSIONS], "return 1")).result, 1);
           calls++;
         });
@@ -95,7 +98,9 @@ export async function keyedNoOp(): Promise<void> {
       };
     }),
   );
-  const got = await inTurns(3, { peer: () => perSecond(CALLERS, 8, peer.run), plain, synced });
+  const restate = (seconds = ROUND_SEC): Promise<number> => perSecond(CALLERS, seconds, peer.run);
+  for (const rival of [restate, plain, synced]) await rival(WARM_UP_SEC);
+  const got = await inTurns(3, { peer: restate, plain, synced });
   row(
     `Keyed \`return 1\`, ${CALLERS} callers on ${SESSIONS} sessions`,
     `synced ${rate(got.synced)}; else ${rate(got.plain)}`,

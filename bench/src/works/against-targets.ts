@@ -106,7 +106,7 @@ export async function batchOfReads(site: Site): Promise<void> {
       return () => medianMs(7, batch);
     }),
   );
-  const got = await inTurns(5, { floor: () => medianMs(7, inProcess), plain, synced });
+  const got = await inTurns(7, { floor: () => medianMs(7, inProcess), plain, synced });
   row(
     "A batch of 100 reads",
     `${ms(got.plain)}; synced ${ms(got.synced)}`,

@@ -36,11 +36,11 @@ export async function savingState(site: Site): Promise<void> {
     medianMs(300, async (index) =>
       assert.equal((await onetake.execute(session, code(index))).durability, durability),
     );
-  const read = (): string => "return page.title()";
+  const read = (): string => `return page.evaluate("document.title")`;
   const write = (index: number): string => `await page.evaluate("localStorage.counter = ${index}")`;
-  const got = await inTurns(5, {
+  const got = await inTurns(3, {
     untouched: call(empty, () => "return 1", "none"),
-    floor: () => medianMs(300, () => page.title()),
+    floor: () => medianMs(300, () => page.evaluate("document.title")),
     readEmpty: call(empty, read, "none"),
     readFull: call(full, read, "none"),
     writeEmpty: call(empty, write, "saved"),
@@ -56,15 +56,15 @@ export async function savingState(site: Site): Promise<void> {
   }
   row("A call that does not touch the browser", ms(got.untouched));
   row(
-    "`page.title()`, less that and Playwright's own time",
+    "An `evaluate` that changes nothing, less that and Playwright's own time",
     ms(got.readEmpty - got.untouched - got.floor),
   );
   row(
-    "`page.title()`, empty session",
+    "That `evaluate`, empty session",
     `${ms(got.readEmpty)}, ${await bytesPerCall(call(empty, read, "none"))}`,
   );
   row(
-    "`page.title()`, session that holds 14 MB",
+    "That `evaluate`, session that holds 14 MB",
     `${ms(got.readFull)}, ${await bytesPerCall(call(full, read, "none"))}`,
   );
   row(
