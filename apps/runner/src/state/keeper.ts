@@ -26,6 +26,10 @@ export class StateKeeper {
     this.ledger = new Ledger(limits.stateBytes, emit);
   }
 
+  get hasUntoldRefusals(): boolean {
+    return this.refusals.length > 0;
+  }
+
   /** `startUrl` is loaded if no tab was saved. */
   async restore(parts: Map<string, Uint8Array>, startUrl?: string): Promise<void> {
     const { tabs, ledger } = this;

@@ -23,6 +23,8 @@ export interface CallHooks extends CallHandlers {
   setUp(): Promise<Failure | undefined>;
   /** Reports what the call changed in the browser. */
   collectState(): Promise<unknown>;
+  /** That report has something to say even if nothing has changed. */
+  owesReport: boolean;
 }
 
 /** One call, from its hand-over to its report. */
@@ -84,7 +86,8 @@ export class Call {
 
     // Code that only read, from a browser that had nothing to say, leaves nothing to look for.
     const onlyRead = !outcome.failure && outcome.reach?.state === false && !outcome.reach.files;
-    if (onlyRead && !lane.hasNewTab && stage.cdp.events === eventsBefore) {
+    const wasQuiet = !lane.hasNewTab && stage.cdp.events === eventsBefore;
+    if (onlyRead && wasQuiet && !this.hooks.owesReport) {
       const own = this.ownChanges(outcome, { own: [], others: [], unfinished: [] });
       return { value: { ...this.report(outcome, transcript), own }, bytes };
     }

@@ -122,6 +122,7 @@ export class Supervisor {
         if ((JSON.parse(task.toString()) as ReplTask).reset) await lane.reset();
         return undefined;
       },
+      owesReport: this.keeper?.hasUntoldRefusals === true,
       collectState: async () => this.keeper?.collect(),
       storeStep: (progress, data) => this.worker.request("stepDone", { ...progress, callId }, data),
       service: async (request) => ({ value: await this.services.serve(request as ServiceRequest) }),
