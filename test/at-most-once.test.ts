@@ -238,6 +238,8 @@ describe("a call that waits", () => {
     try {
       site.open("deaf");
       expect((await answer).success).toBe(true);
+      // This one's offer to the worker is dropped too, so it goes by its job.
+      expect((await one.run(session, "return 2")).result).toBe(2);
       expect(await client.pubsub("NUMSUB", `${PREFIX}ended`)).toEqual([`${PREFIX}ended`, 0]);
     } finally {
       await client.acl("SETUSER", "default", "+subscribe");
@@ -266,6 +268,8 @@ describe("a call that waits", () => {
       GRACE_MS: 30_000,
     });
     for (const node of [one, two, stack.workers[0]]) node.signal("SIGSTOP");
+    // Nor may the worker hear the claim's own offer, which leaves only the sweeper.
+    await stack.redis.client.client("KILL", "TYPE", "pubsub");
     const lost = doomed.post(path(), { code: counted(name) }, { key: name }).catch(() => "lost");
     await doomed.logged("A job could not be enqueued");
     await stack.apis.pop().kill();
