@@ -232,4 +232,20 @@ describe("divergence", () => {
     expect(without.divergence.snapshot).toMatch(/textbox "Full name".*: \[redacted\]/);
     expect(JSON.stringify(without)).not.toMatch(/Zq7|Xw9/i);
   });
+
+  test("a secret in a tab's URL is hidden in the live views, also after a sleep", async () => {
+    const own = await openSession(stack);
+    const script = `open ${site.url}/form\nfill id=name \${SECRET}\nclick id=send\nwait absent id=send`;
+    const variables = { SECRET: "Kp4 ö&Vt2" };
+    expect(await own.replay(script, { variables })).toMatchObject({ success: true });
+    for (const generation of [1, 2, 3]) {
+      const failed = await own.replay("is exists id=none");
+      expect(failed.generation).toBe(generation);
+      const views = [await own.executors(), (await own.data("network")).requests];
+      for (const view of views) expect(JSON.stringify(view)).toContain("/sent?name=[redacted]");
+      expect(JSON.stringify([failed, views])).not.toMatch(/Kp4|Vt2/i);
+      expect(await own.data("evaluate", { code: "location.search" })).toContain("Kp4");
+      await own.sleep();
+    }
+  });
 });

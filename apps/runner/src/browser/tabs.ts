@@ -1,4 +1,3 @@
-import type { TabInfo } from "@onetake/wire";
 import type { Protocol } from "devtools-protocol";
 import type { CdpSession } from "./cdp.ts";
 import { Tab, Target } from "./target.ts";
@@ -63,16 +62,6 @@ export class Tabs {
 
   activate(tab: Tab): void {
     this.chosen = tab;
-  }
-
-  describe(): TabInfo[] {
-    const { active } = this;
-    return this.ordered.map((tab) => ({
-      targetId: tab.id,
-      url: tab.url,
-      active: tab === active,
-      owner: tab.owner,
-    }));
   }
 
   /** Also calls the hook for the targets that there already are. */

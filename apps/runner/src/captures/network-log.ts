@@ -1,12 +1,11 @@
-import { REDACTED, type Redactor, redactor } from "@onetake/script";
+import { REDACTED } from "@onetake/script";
 import type { Protocol } from "devtools-protocol";
 import type { CdpSession } from "../browser/cdp.ts";
 import { isStandIn } from "../state/stand-ins.ts";
+import type { Secrets } from "./secrets.ts";
 
 const MAX_ENTRIES = 1000;
 const MAX_URL_CHARS = 2048;
-/** Bounds the secrets of earlier calls. Those of the latest are all kept. */
-const MAX_EARLIER_SECRET_CHARS = 16 * 1024;
 
 const USER_INFO = /^(\w+:\/\/)[^/?#]*@/;
 const PARAMETER = /([?&;])([^?&;=]*)=([^&]*)/g;
@@ -29,8 +28,11 @@ export interface NetworkEntry {
 export class NetworkLog {
   private readonly entries: NetworkEntry[] = [];
   private readonly open = new Map<string, { entry: NetworkEntry; startedSec: number }>();
-  private secrets: string[] = [];
-  private redact: Redactor = (text) => text;
+  private readonly secrets: Secrets;
+
+  constructor(secrets: Secrets) {
+    this.secrets = secrets;
+  }
 
   watch(session: CdpSession): void {
     session.on("Network.requestWillBeSent", (event) => this.begin(event));
@@ -41,25 +43,11 @@ export class NetworkLog {
     session.on("Network.loadingFailed", (event) => this.end(event, event.errorText));
   }
 
-  /** What one call types, a later one may send, and a later one still may ask for the log. */
-  keepSecrets(secrets: string[]): void {
-    let spareChars = MAX_EARLIER_SECRET_CHARS;
-    const earlier = this.secrets.filter(({ length }) => {
-      if (length > spareChars) return false;
-      spareChars -= length;
-      return true;
-    });
-    this.secrets = [...new Set([...secrets, ...earlier])];
-    this.redact = redactor(this.secrets);
-  }
-
-  get keptSecrets(): string[] {
-    return this.secrets;
-  }
-
   /** Oldest first. Redacted again, for what has become a secret since. */
   latest(limit: number): NetworkEntry[] {
-    return this.entries.slice(-limit).map((entry) => ({ ...entry, url: this.redact(entry.url) }));
+    return this.entries
+      .slice(-limit)
+      .map((entry) => ({ ...entry, url: this.secrets.redact(entry.url) }));
   }
 
   private begin(event: Protocol.Network.RequestWillBeSentEvent): void {
@@ -71,7 +59,7 @@ export class NetworkLog {
     if (!/^https?:/.test(request.url) || isStandIn(request.url)) return;
     const entry = {
       method: request.method.slice(0, 32),
-      url: this.redact(withoutCredentials(request.url)).slice(0, MAX_URL_CHARS),
+      url: this.secrets.redact(withoutCredentials(request.url)).slice(0, MAX_URL_CHARS),
       type: event.type?.toLowerCase(),
       started_at: new Date(event.wallTime * 1000).toISOString(),
     };

@@ -1,4 +1,4 @@
-import type { BootConfig } from "@onetake/wire";
+import type { BootConfig, TabInfo } from "@onetake/wire";
 import { responds } from "../browser/recovery.ts";
 import type { Tabs } from "../browser/tabs.ts";
 import type { Viewport } from "../browser/target.ts";
@@ -7,6 +7,7 @@ import { type AudioLevels, AudioProbe } from "./audio-probe.ts";
 import { type NetworkEntry, NetworkLog } from "./network-log.ts";
 import { outputName } from "./output-name.ts";
 import { type Recorded, Recording } from "./recording.ts";
+import { Secrets } from "./secrets.ts";
 
 /** Each of a session's browsers numbers its refs in a range of its own, so none has to be saved. */
 const REFS_PER_GENERATION = 10_000_000;
@@ -51,6 +52,20 @@ export class StepServices {
     return captureMsOf(this.held);
   }
 
+  get secrets(): Secrets {
+    return this.held.secrets;
+  }
+
+  describeTabs(): TabInfo[] {
+    const { tabs } = this.around;
+    return tabs.list().map((tab) => ({
+      targetId: tab.id,
+      url: this.secrets.redact(tab.url),
+      active: tab === tabs.active,
+      owner: tab.owner,
+    }));
+  }
+
   async serve({ name, value }: ServiceRequest): Promise<ServiceReply> {
     try {
       return { value: await new Services(this.around, this.held)[name](value as never) };
@@ -70,6 +85,7 @@ export class StepServices {
 }
 
 interface Held {
+  secrets: Secrets;
   network: NetworkLog;
   refsIssued: number;
   recording?: Recording;
@@ -77,7 +93,8 @@ interface Held {
 }
 
 function nothingHeld(): Held {
-  return { network: new NetworkLog(), refsIssued: 0 };
+  const secrets = new Secrets();
+  return { secrets, network: new NetworkLog(secrets), refsIssued: 0 };
 }
 
 function captureMsOf({ recording, audio }: Held): number | undefined {
@@ -130,11 +147,11 @@ export class Services {
   }
 
   keepSecrets(secrets: string[]): void {
-    this.held.network.keepSecrets(secrets);
+    this.held.secrets.keep(secrets);
   }
 
   keptSecrets(): string[] {
-    return this.held.network.keptSecrets;
+    return this.held.secrets.all;
   }
 
   latestRequests(limit: number): NetworkEntry[] {

@@ -1,6 +1,7 @@
 import { type Limits, readPart, type SavedTab, stateOfTables } from "@onetake/contract";
 import { Deadline, Loop } from "@onetake/deadline";
 import type { Tabs } from "../browser/tabs.ts";
+import type { Secrets } from "../captures/secrets.ts";
 import type { Emit } from "./changes.ts";
 import { CookieOrder, readCookies } from "./cookies.ts";
 import { entriesOf } from "./doubts.ts";
@@ -11,9 +12,15 @@ import { StorageWatch } from "./storage-watch.ts";
 const BACKGROUND_PASS_MS = 1500;
 const PASS_BUDGET_MS = 5000;
 
+interface KeptTab extends SavedTab {
+  /** Those that its URL holds, which the next browser must hide too. No other secret is saved. */
+  secrets?: string[];
+}
+
 /** Restores a session's browser, and from then on tells the worker what changes in it. */
 export class StateKeeper {
   private readonly tabs: Tabs;
+  private readonly secrets: Secrets;
   private readonly ledger: Ledger;
   private readonly cookieOrder = new CookieOrder();
   /** Set once the browser is whole. Until then, what it lacks must not be taken for deleted. */
@@ -21,8 +28,9 @@ export class StateKeeper {
   /** Told with the first call, since nobody hears what is said while a session opens. */
   private refusals: string[] = [];
 
-  constructor(tabs: Tabs, limits: Limits, emit: Emit) {
+  constructor(tabs: Tabs, secrets: Secrets, limits: Limits, emit: Emit) {
     this.tabs = tabs;
+    this.secrets = secrets;
     this.ledger = new Ledger(limits.stateBytes, emit);
   }
 
@@ -37,6 +45,7 @@ export class StateKeeper {
     ledger.load(tables);
     const state = stateOfTables(tables);
     this.cookieOrder.remember(state.cookies);
+    this.secrets.keep(state.tabs.flatMap(({ secrets }: KeptTab) => secrets ?? []));
     const seeded = await seed(tabs, state);
 
     const savedIds = new Map([...seeded.tabs].map(([tab, { id }]) => [tab, id]));
@@ -90,16 +99,20 @@ export class StateKeeper {
     return cookies !== undefined;
   }
 
-  private savedTabs(storage: StorageWatch): SavedTab[] {
+  private savedTabs(storage: StorageWatch): KeptTab[] {
     const { active } = this.tabs;
-    const saved = this.tabs.list().map((tab, position) => ({
-      id: storage.savedIdOf(tab),
-      position,
-      url: tab.url,
-      posted: !tab.fromGet,
-      active: tab === active,
-      owner: tab.owner,
-    }));
+    const saved = this.tabs.list().map((tab, position) => {
+      const secrets = this.secrets.inUrlOf(tab);
+      return {
+        id: storage.savedIdOf(tab),
+        position,
+        url: tab.url,
+        posted: !tab.fromGet,
+        active: tab === active,
+        owner: tab.owner,
+        secrets: secrets.length > 0 ? secrets : undefined,
+      };
+    });
     const isAsNew =
       saved.length === 1 &&
       active?.url === "about:blank" &&

@@ -17,9 +17,9 @@ const SCREENSHOT_QUALITY = 70;
 /** A booted sandbox. It becomes a session's by `open`, or else serves throwaway calls. */
 export class Supervisor {
   readonly stage: Stage;
+  readonly services: StepServices;
   private readonly lanes: Lanes;
   private readonly worker: Worker;
-  private readonly services: StepServices;
   private readonly calls = new Map<string, Call>();
   private keeper: StateKeeper | undefined;
   private throwawayPool: Throwaways | undefined;
@@ -54,7 +54,7 @@ export class Supervisor {
   ): Promise<void> {
     const { tabs, config, emulation, emit } = this.stage;
     await emulation.configure(options);
-    this.keeper = new StateKeeper(tabs, config.limits, emit);
+    this.keeper = new StateKeeper(tabs, this.services.secrets, config.limits, emit);
     await this.keeper.restore(parts, options.start_url);
   }
 
