@@ -1,5 +1,5 @@
 import { hostname } from "node:os";
-import { cutShort } from "@onetake/contract";
+import { cutShort, tabInfo } from "@onetake/contract";
 import { Deadline, deferred, Loop } from "@onetake/deadline";
 import {
   type Consumer,
@@ -9,7 +9,6 @@ import {
   StoreUnavailable,
   type Turn,
 } from "@onetake/store";
-import { tabInfo } from "@onetake/wire";
 import type { WorkerConfig } from "./config.ts";
 import { type Hold, Holds, stopFailure } from "./holds.ts";
 import { Lease } from "./lease.ts";

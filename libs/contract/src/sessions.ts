@@ -129,3 +129,13 @@ export const executor = z.object({
   url: z.string().optional(),
 });
 export type Executor = z.output<typeof executor>;
+
+/** An open tab, as a sandbox describes it. An executor's `target_id` and `url` come from it. */
+export const tabInfo = z.object({
+  targetId: z.string(),
+  url: z.string(),
+  active: z.boolean(),
+  /** The named executor whose tab this is. */
+  owner: z.string().optional(),
+});
+export type TabInfo = z.output<typeof tabInfo>;

@@ -1,5 +1,5 @@
-import type { BrowserOptions, CallKind, Failure, Limits } from "@onetake/contract";
-import type { Changes, Report, StepProgress, TabInfo } from "./reports.ts";
+import type { BrowserOptions, CallKind, Failure, Limits, TabInfo } from "@onetake/contract";
+import type { Changes, Report, StepProgress } from "./reports.ts";
 
 /** The file descriptor on which a supervisor or an executor talks to whoever started it. */
 export const CHANNEL_FD = 3;

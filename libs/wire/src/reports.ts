@@ -65,12 +65,3 @@ export const stepProgress = z.object({
   durationMs: z.number(),
 });
 export type StepProgress = z.output<typeof stepProgress>;
-
-export const tabInfo = z.object({
-  targetId: z.string(),
-  url: z.string(),
-  active: z.boolean(),
-  /** The named executor whose tab this is. */
-  owner: z.string().optional(),
-});
-export type TabInfo = z.output<typeof tabInfo>;

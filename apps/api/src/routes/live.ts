@@ -4,6 +4,7 @@ import {
   type Executor,
   executor,
   Refusal,
+  type TabInfo,
 } from "@onetake/contract";
 import type { FoundSession, Question } from "@onetake/store";
 import type { FastifyInstance } from "fastify";
@@ -14,13 +15,6 @@ import { documented } from "../openapi.ts";
 import { findSession } from "./sessions.ts";
 
 const REPLY_WAIT_MS = { tabs: 2000, screenshot: 8000 };
-
-interface Tab {
-  targetId: string;
-  url: string;
-  active: boolean;
-  owner?: string;
-}
 
 /** Routes about a session's executors and pages as they are now. None of them is a call. */
 export function liveRoutes(app: FastifyInstance, { store }: ApiContext): void {
@@ -40,7 +34,7 @@ export function liveRoutes(app: FastifyInstance, { store }: ApiContext): void {
     }),
     async (request): Promise<{ executors: Executor[] }> => {
       const found = await findSession(store, request);
-      const tabs = JSON.parse(String((await ask(found, "tabs")) ?? "[]")) as Tab[];
+      const tabs = JSON.parse(String((await ask(found, "tabs")) ?? "[]")) as TabInfo[];
       const executors = found.executors.map((each) => {
         const tab = tabs.find(({ active, owner }) =>
           each.name === DEFAULT_EXECUTOR ? active : owner === each.name,

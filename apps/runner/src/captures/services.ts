@@ -1,4 +1,5 @@
-import type { BootConfig, TabInfo } from "@onetake/wire";
+import type { TabInfo } from "@onetake/contract";
+import type { BootConfig } from "@onetake/wire";
 import { responds } from "../browser/recovery.ts";
 import type { Tabs } from "../browser/tabs.ts";
 import type { Viewport } from "../browser/target.ts";
