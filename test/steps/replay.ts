@@ -115,6 +115,23 @@ describe("commands", () => {
     expect(dataOf(answer, "get").map(({ id }) => id)).toEqual(["buy", "price", "tab", "logo"]);
   });
 
+  test("a control is named by all its labels as they are now, and the page sees its own", async () => {
+    await session.execute(`await page.setContent(\`<label id="first" for="a">Street</label><input id="a">
+      <label for="a">and number</label><label>Town <input id="b"></label><p id="host"></p>\`);
+      await page.evaluate(() => (host.attachShadow({ mode: "open" }).innerHTML =
+        '<label for="a">Inner</label><select id="a" name="inner"></select>'))`);
+    const found = async (...selectors) =>
+      dataOf(await session.replay(selectors.map((each) => `get attrs ${each}`).join("\n")), "get");
+    expect(await found('label="Street and number"', "label=Town", "label=Inner")).toEqual([
+      { id: "a" },
+      { id: "b" },
+      { id: "a", name: "inner" },
+    ]);
+    const code = "first.htmlFor = 'b'; b.labels instanceof NodeList";
+    expect(await session.data("evaluate", { code })).toBe(true);
+    expect(await found('role=textbox label="Street Town"')).toEqual([{ id: "b" }]);
+  });
+
   test("several matches are an error that lists them", async () => {
     const answer = await onForm("click label=Twin");
     expect(answer).toMatchObject({ error_code: "target_ambiguous", failed_step: { line: 2 } });

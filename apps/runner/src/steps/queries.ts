@@ -1,10 +1,12 @@
 import type { ElementIdentity, ElementQuery, QueryTerm } from "@onetake/contract";
 import type { Locator, Page } from "playwright-core";
 import { byRole, namedRolesOn } from "./roles.ts";
+import { readAll } from "./utility-world.ts";
 
 type TextTerm = Extract<QueryTerm, { text: string }>;
 
-const STATES = {
+/** As CSS selectors. */
+export const STATES = {
   editable: ":read-write",
   selected: ':is(:checked, [aria-selected="true"], [aria-checked="true"])',
   focused: ":focus",
@@ -134,8 +136,8 @@ async function matchAs(
 
 /** No selector sees what a field holds now, so the fields are read and picked by position. */
 async function withValues(fields: Locator, patterns: RegExp[]): Promise<Locator | undefined> {
-  const values = await fields.evaluateAll((all: HTMLInputElement[]) =>
-    all.map(({ value }) => String(value)),
+  const values = await readAll(fields, ({ elements }) =>
+    (elements as HTMLInputElement[]).map(({ value }) => String(value)),
   );
   const picked = values.flatMap((value, index) =>
     patterns.every((pattern) => pattern.test(value)) ? [fields.nth(index)] : [],

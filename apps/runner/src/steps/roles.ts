@@ -1,53 +1,20 @@
 import type { Locator, Page } from "playwright-core";
+import { type Found, readAll } from "./utility-world.ts";
 
 type Role = Parameters<Page["getByRole"]>[0];
-type TagsByRole = Partial<Record<Role, string>>;
 
-// The roles that can have a name without a label, each with the tags that may have it unsaid.
+/** The roles that can have a name without a label: controls and the like, then what holds them. */
+const TIERS = [
+  `button link heading img textbox searchbox spinbutton combobox checkbox radio switch option tab
+  menuitem menuitemcheckbox menuitemradio treeitem tooltip`,
+  "cell gridcell columnheader rowheader table group figure",
+  "row",
+].map((tier) => tier.split(/\s+/));
 
-const LEAVES: TagsByRole = {
-  button: "button input",
-  link: "a area",
-  heading: "h1 h2 h3 h4 h5 h6",
-  img: "img svg",
-  textbox: "input textarea",
-  searchbox: "input",
-  spinbutton: "input",
-  combobox: "input select",
-  checkbox: "input",
-  radio: "input",
-  switch: "input",
-  option: "option",
-  tab: "",
-  menuitem: "",
-  menuitemcheckbox: "",
-  menuitemradio: "",
-  treeitem: "",
-  tooltip: "",
-};
-
-const CONTAINERS: TagsByRole = {
-  cell: "td th",
-  gridcell: "td th",
-  columnheader: "th",
-  rowheader: "th",
-  row: "tr",
-  table: "table",
-  group: "fieldset details optgroup address hgroup",
-  figure: "figure",
-};
-
-/**
- * Playwright finds accessible names only by role, and scans the whole page for each. So these are
- * the roles worth a scan on this page: first controls and the like, then what holds them.
- */
+/** Playwright finds names only by role, and scans the whole page for each. These are worth a scan. */
 export async function namedRolesOn(page: Page): Promise<string[][]> {
-  const present = new Set(await page.locator("*").evaluateAll(tagsAndRolesOf));
-  return [LEAVES, CONTAINERS].map((tier) =>
-    Object.entries(tier)
-      .filter(([role, tags]) => [role, ...tags.split(" ")].some((word) => present.has(word)))
-      .map(([role]) => role),
-  );
+  const present = new Set(await readAll(page.locator("*"), rolesOf));
+  return TIERS.map((tier) => tier.filter((role) => present.has(role)));
 }
 
 export function byRole(
@@ -61,11 +28,6 @@ export function byRole(
 }
 
 /** Runs in the page. */
-function tagsAndRolesOf(elements: Element[]): string[] {
-  const words = new Set<string>();
-  for (const element of elements) {
-    words.add(element.localName);
-    for (const role of element.getAttribute("role")?.match(/\S+/g) ?? []) words.add(role);
-  }
-  return [...words];
+function rolesOf({ elements, injected }: Found): (string | null)[] {
+  return [...new Set(elements.map(injected.utils.getAriaRole))];
 }

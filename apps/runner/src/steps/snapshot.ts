@@ -2,6 +2,7 @@ import { REDACTED, type Redactor, redactor } from "@onetake/script";
 import type { Page } from "playwright-core";
 import { inDocumentOf, issueRefs } from "./refs.ts";
 import type { Scope } from "./scope.ts";
+import { indexLabels } from "./utility-world.ts";
 
 const FLAGS = [
   "checked",
@@ -80,6 +81,7 @@ async function readTree(
   scope: Scope,
 ): Promise<{ rows: Row[]; documents: Map<Row["frame"], DocumentFacts> } | undefined> {
   await wakeUnloadedFrames(scope.page);
+  indexLabels(scope.page);
   const tree = await scope.page.ariaSnapshotJSON({ mode: "ai", ...scope.inTime });
   const rows = [...rowsOf(tree as AriaNode[], 0, undefined)];
   const documents = new Map<Row["frame"], DocumentFacts>();

@@ -4,6 +4,7 @@ import { type Matches, matchQuery, withIdentity } from "./queries.ts";
 import { locateRef, staleRef } from "./refs.ts";
 import type { Scope } from "./scope.ts";
 import { StepError } from "./step-error.ts";
+import { type Found, indexLabels, readAll } from "./utility-world.ts";
 
 const MAX_LISTED = 10;
 const MAX_SHOWN_CHARS = 120;
@@ -30,6 +31,7 @@ export class Target {
 
   /** The one element to act on. Playwright does the waiting for a selector, in the action itself. */
   async element(): Promise<Locator> {
+    indexLabels(this.scope.page);
     if (this.selector !== undefined) return this.scope.page.locator(this.selector);
     return this.only(await this.scope.until("no element matched", () => this.present()));
   }
@@ -43,6 +45,7 @@ export class Target {
 
   async matches(): Promise<Matches | undefined> {
     const { scope, planned, selector = "", ref } = this;
+    indexLabels(scope.page);
     if (planned.query) return matchQuery(scope.page, planned.query);
     if (ref) {
       const locator = await locateRef(scope, ref);
@@ -88,10 +91,8 @@ export class Target {
   }
 
   private async describe(locator: Locator, count: number): Promise<string> {
-    const descriptions = await Promise.all(
-      Array.from({ length: Math.min(count, MAX_LISTED) }, (_, index) =>
-        locator.nth(index).evaluate(describeElement, undefined, this.scope.inTime),
-      ),
+    const descriptions = await this.scope.read(
+      readAll(locator, describeFirst, Math.min(count, MAX_LISTED)),
     );
     // Redacted before it is cut, which could leave the start of a secret.
     const shown = descriptions.map((text) => this.scope.redact(text).slice(0, MAX_SHOWN_CHARS));
@@ -99,12 +100,15 @@ export class Target {
   }
 }
 
-function describeElement(element: Element): string {
-  const attributes = ["id", "role", "name", "type", "aria-label"]
-    .filter((name) => element.hasAttribute(name))
-    .map((name) => ` ${name}="${element.getAttribute(name)}"`);
-  const text = element.textContent?.replace(/\s+/g, " ").trim() ?? "";
-  return `<${element.localName}${attributes.join("")}>${text}`;
+/** Runs in the page. */
+function describeFirst({ elements }: Found, count: number): string[] {
+  return elements.slice(0, count).map((element) => {
+    const attributes = ["id", "role", "name", "type", "aria-label"]
+      .filter((name) => element.hasAttribute(name))
+      .map((name) => ` ${name}="${element.getAttribute(name)}"`);
+    const text = element.textContent?.replace(/\s+/g, " ").trim() ?? "";
+    return `<${element.localName}${attributes.join("")}>${text}`;
+  });
 }
 
 function inWords(identity: ElementIdentity): string {

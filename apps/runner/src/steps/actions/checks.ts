@@ -3,6 +3,7 @@ import type { StepOf } from "@onetake/contract";
 import { Deadline, sleep } from "@onetake/deadline";
 import { REDACTED } from "@onetake/script";
 import type { Frame, Locator } from "playwright-core";
+import { STATES } from "../queries.ts";
 import type { Actions, Scope } from "../scope.ts";
 import { StepError } from "../step-error.ts";
 import type { Target } from "../target.ts";
@@ -69,7 +70,7 @@ async function whyFalse(
   }
   const element = await target.only(matches);
   if (predicate !== "text")
-    return !(await STATES[predicate](element, scope)) && `is not ${predicate}`;
+    return !(await HOLDS[predicate](element, scope)) && `is not ${predicate}`;
 
   const { texts, isPassword } = await element.evaluate(textsOf, undefined, scope.inTime);
   if (texts.map(folded).includes(folded(text))) return false;
@@ -79,14 +80,13 @@ async function whyFalse(
   return `has the text ${found}, not ${expected}`;
 }
 
-const STATES = {
+const HOLDS = {
   visible: (element) => element.isVisible(),
   enabled: (element, { inTime }) => element.isEnabled(inTime),
-  editable: (element) => matchesCss(element, ":read-write"),
-  focused: (element) => matchesCss(element, ":focus"),
+  editable: (element) => matchesCss(element, STATES.editable),
+  focused: (element) => matchesCss(element, STATES.focused),
   checked: (element) => matchesCss(element, ':checked, [aria-checked="true"]'),
-  selected: (element) =>
-    matchesCss(element, ':checked, [aria-checked="true"], [aria-selected="true"]'),
+  selected: (element) => matchesCss(element, STATES.selected),
 } satisfies Record<string, (element: Locator, scope: Scope) => Promise<boolean>>;
 
 function matchesCss(element: Locator, css: string): Promise<boolean> {
