@@ -3,6 +3,7 @@
 
 export const SAVED_STATE_VERSION = 1;
 export const MAX_PART_NAME_LENGTH = 4096;
+export const MAX_PARTS = 20_000;
 
 export type TablePath =
   | [kind: "cookies"]
@@ -40,6 +41,8 @@ export interface SavedTab {
   posted: boolean;
   active: boolean;
   owner?: string;
+  /** Those that its URL holds, which the next browser must hide too. No other secret is saved. */
+  secrets?: string[];
 }
 
 export type SavedItem = [name: string, value: string];
@@ -78,6 +81,7 @@ export interface SavedTable {
 const PATH_LENGTHS = { cookies: 1, tabs: 1, local: 2, session: 3, database: 3, records: 4 };
 const SHARED_BUCKETS = 64;
 const OWN_BUCKET_LENGTH = 8192;
+const PART_OVERHEAD_BYTES = 32;
 
 /** Small entries share a few buckets. A large one gets its own, so that no neighbour rewrites it. */
 export function bucketOf(entryJson: string): number {
@@ -95,6 +99,27 @@ export function partName(path: TablePath, bucket: number): string {
 
 export function partBytes(entriesJson: Iterable<string>): Uint8Array {
   return new TextEncoder().encode(`[${[...entriesJson].join(",")}]`);
+}
+
+/** What a part counts against the limit: no less than it takes in the store, or in a message. */
+export function partCost(name: string, length: number): number {
+  return new TextEncoder().encode(JSON.stringify(name)).length + length + PART_OVERHEAD_BYTES;
+}
+
+export interface StateSize {
+  /** The sum of its parts' costs. */
+  bytes: number;
+  parts: number;
+}
+
+/** The limit that this growth would pass. A state that is over one already may still change. */
+export function limitPassed(
+  size: StateSize,
+  growth: StateSize,
+  maxBytes: number,
+): keyof StateSize | undefined {
+  if (growth.bytes > 0 && size.bytes + growth.bytes > maxBytes) return "bytes";
+  return growth.parts > 0 && size.parts + growth.parts > MAX_PARTS ? "parts" : undefined;
 }
 
 export function partsOfTables(tables: SavedTable[]): Map<string, Uint8Array> {

@@ -12,11 +12,6 @@ import { StorageWatch } from "./storage-watch.ts";
 const BACKGROUND_PASS_MS = 1500;
 const PASS_BUDGET_MS = 5000;
 
-interface KeptTab extends SavedTab {
-  /** Those that its URL holds, which the next browser must hide too. No other secret is saved. */
-  secrets?: string[];
-}
-
 /** Restores a session's browser, and from then on tells the worker what changes in it. */
 export class StateKeeper {
   private readonly tabs: Tabs;
@@ -45,7 +40,7 @@ export class StateKeeper {
     ledger.load(tables);
     const state = stateOfTables(tables);
     this.cookieOrder.remember(state.cookies);
-    this.secrets.keep(state.tabs.flatMap(({ secrets }: KeptTab) => secrets ?? []));
+    this.secrets.keep(state.tabs.flatMap(({ secrets }) => secrets ?? []));
     const seeded = await seed(tabs, state);
 
     const savedIds = new Map([...seeded.tabs].map(([tab, { id }]) => [tab, id]));
@@ -99,7 +94,7 @@ export class StateKeeper {
     return cookies !== undefined;
   }
 
-  private savedTabs(storage: StorageWatch): KeptTab[] {
+  private savedTabs(storage: StorageWatch): SavedTab[] {
     const { active } = this.tabs;
     const saved = this.tabs.list().map((tab, position) => {
       const secrets = this.secrets.inUrlOf(tab);

@@ -1,8 +1,11 @@
 import {
+  limitPassed,
   limitSetting,
   MAX_PART_NAME_LENGTH,
+  MAX_PARTS,
   partName,
   type SavedTable,
+  type StateSize,
   type TablePath,
 } from "@onetake/contract";
 import { type Emit, isEmpty, noChanges } from "./changes.ts";
@@ -10,6 +13,13 @@ import { Table } from "./table.ts";
 
 const MAX_PHRASES = 20;
 const MAX_PHRASE_LENGTH = 1024;
+
+/** Tables that are sent together or not at all. */
+interface Unit {
+  subject: string;
+  tables: Table[];
+  growth: StateSize;
+}
 
 /** The browser's state as it was last read. Sends the worker what differs from the store's copy. */
 export class Ledger {
@@ -20,7 +30,7 @@ export class Ledger {
   private readonly unsent = new Set<Table>();
   private readonly changedSinceFlush = new Set<Table>();
   private readonly unsaved = new Set<string>();
-  private sentBytes = 0;
+  private readonly sent: StateSize = { bytes: 0, parts: 0 };
 
   constructor(maxBytes: number, emit: Emit) {
     this.maxBytes = maxBytes;
@@ -32,7 +42,7 @@ export class Ledger {
     const entries = new Map<Table, unknown[][]>();
     for (const part of saved) {
       const table = this.table(part.path);
-      entries.set(table, [...(entries.get(table) ?? []), part.entries]);
+      if (!entries.get(table)?.push(part.entries)) entries.set(table, [part.entries]);
     }
     for (const [table, parts] of entries) {
       table.replace(parts.flat().map((entry) => JSON.stringify(entry)));
@@ -93,36 +103,44 @@ export class Ledger {
     if (!isEmpty(changes)) this.emit(changes, Buffer.concat(chunks));
   }
 
-  private obstacleTo(tables: Table[], growth: number): string | undefined {
-    if (growth > 0 && this.sentBytes + growth > this.maxBytes) return overLimit(this.maxBytes);
+  private obstacleTo(tables: Table[], growth: StateSize): string | undefined {
+    const limit = limitPassed(this.sent, growth, this.maxBytes);
+    if (limit === "bytes") return overLimit(this.maxBytes);
+    if (limit === "parts")
+      return `which takes the saved state over its limit of ${MAX_PARTS} parts`;
     const nameLength = ({ path }: Table): number => partName(path, 2 ** 32).length;
     const unnameable = tables.some((table) => nameLength(table) > MAX_PART_NAME_LENGTH);
     return unnameable ? "whose name is too long" : undefined;
   }
 
   /** A database is sent whole or not at all. The smallest go first, so that a login always fits. */
-  private unsentUnits(): { subject: string; tables: Table[]; growth: number }[] {
-    const units = new Map<string, { subject: string; tables: Table[]; growth: number }>();
+  private unsentUnits(): Unit[] {
+    const units = new Map<string, Unit>();
     for (const table of this.unsent) {
       if (!table.differs) {
         this.markSent(table);
         continue;
       }
       const subject = subjectOf(table.path);
-      const unit = units.get(subject) ?? { subject, tables: [], growth: 0 };
+      const unit = units.get(subject) ?? { subject, tables: [], growth: { bytes: 0, parts: 0 } };
       unit.tables.push(table);
-      unit.growth += table.bytes - table.sentBytes;
+      grow(unit.growth, table.growth);
       units.set(subject, unit);
     }
-    return [...units.values()].sort((a, b) => a.growth - b.growth);
+    return [...units.values()].sort((a, b) => a.growth.bytes - b.growth.bytes);
   }
 
   private markSent(table: Table): void {
-    this.sentBytes += table.bytes - table.sentBytes;
+    grow(this.sent, table.growth);
     table.markSent();
     this.unsent.delete(table);
     if (table.empty) this.tables.delete(JSON.stringify(table.path));
   }
+}
+
+function grow(size: StateSize, growth: StateSize): void {
+  size.bytes += growth.bytes;
+  size.parts += growth.parts;
 }
 
 export function overLimit(maxBytes: number): string {

@@ -1,13 +1,15 @@
-import { bucketOf, partBytes, partName, type TablePath } from "@onetake/contract";
-
-/** What a message spends on a part beside its name and its entries. */
-const PART_OVERHEAD_BYTES = 40;
+import {
+  bucketOf,
+  partBytes,
+  partCost,
+  partName,
+  type StateSize,
+  type TablePath,
+} from "@onetake/contract";
 
 /** One table of the saved state, as entries in JSON, and how it differs from what was last sent. */
 export class Table {
   readonly path: TablePath;
-  /** Its size when it was last sent. */
-  sentBytes = 0;
   private readonly onChange: (table: Table) => void;
   private readonly bucketsByEntry = new Map<string, number>();
   private readonly buckets = new Map<number, Set<string>>();
@@ -15,17 +17,17 @@ export class Table {
   private readonly differences = new Map<string, number>();
   /** For a Web Storage table, each item's entry by the item's name. */
   private items: Map<string, string> | undefined;
-  private entryBytes = 0;
+  private bytes = 0;
+  private sent: StateSize = { bytes: 0, parts: 0 };
 
   constructor(path: TablePath, onChange: (table: Table) => void) {
     this.path = path;
     this.onChange = onChange;
   }
 
-  /** An upper bound, in the store and in a message alike. */
-  get bytes(): number {
-    const nameBytes = Buffer.byteLength(JSON.stringify(partName(this.path, 0)));
-    return this.entryBytes + this.buckets.size * (nameBytes + PART_OVERHEAD_BYTES);
+  /** Since it was last sent. */
+  get growth(): StateSize {
+    return { bytes: this.bytes - this.sent.bytes, parts: this.buckets.size - this.sent.parts };
   }
 
   get differs(): boolean {
@@ -73,15 +75,16 @@ export class Table {
 
   markSent(): void {
     this.differences.clear();
-    this.sentBytes = this.bytes;
+    this.sent = { bytes: this.bytes, parts: this.buckets.size };
   }
 
   private add(entry: string): void {
     if (this.bucketsByEntry.has(entry)) return;
     const bucket = bucketOf(entry);
     this.bucketsByEntry.set(entry, bucket);
+    if (!this.buckets.has(bucket)) this.bytes += this.overheadOf(bucket);
     this.buckets.set(bucket, (this.buckets.get(bucket) ?? new Set<string>()).add(entry));
-    this.entryBytes += Buffer.byteLength(entry) + 1;
+    this.bytes += Buffer.byteLength(entry) + 1;
     this.toggle(entry, bucket);
   }
 
@@ -90,9 +93,17 @@ export class Table {
     this.bucketsByEntry.delete(entry);
     const neighbours = this.buckets.get(bucket);
     neighbours?.delete(entry);
-    if (neighbours?.size === 0) this.buckets.delete(bucket);
-    this.entryBytes -= Buffer.byteLength(entry) + 1;
+    if (neighbours?.size === 0) {
+      this.buckets.delete(bucket);
+      this.bytes -= this.overheadOf(bucket);
+    }
+    this.bytes -= Buffer.byteLength(entry) + 1;
     this.toggle(entry, bucket);
+  }
+
+  /** Each entry counts the comma or bracket after it, which leaves the opening bracket. */
+  private overheadOf(bucket: number): number {
+    return partCost(partName(this.path, bucket), 1);
   }
 
   private toggle(entry: string, bucket: number): void {

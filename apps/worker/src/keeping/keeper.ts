@@ -83,11 +83,7 @@ export class Keeper {
     if (!this.state) return listed;
     if (this.state.isFenced) return { ...listed, durability: "unknown" };
 
-    for (const name of parts) {
-      const status = this.state.statusOf(name);
-      isQueued ||= status === "pending";
-      if (status === "over_limit") unsaved.add("state over the limit of ONETAKE_MAX_STATE_BYTES");
-    }
+    for (const name of parts) isQueued ||= this.state.isPending(name);
     const advice = unsaved.size > 0 || dropped.length > droppedInSandbox ? STORAGE_ADVICE : ADVICE;
     if (own?.isStateOverdue) unsaved.add(OVERDUE);
     for (const { name, reason } of dropped) unsaved.add(`the file ${name} (${reason})`);

@@ -1,13 +1,6 @@
+import { limitPassed, partCost } from "@onetake/contract";
 import type { Placement, StateChanges, Store } from "@onetake/store";
 import { Serial } from "./serial.ts";
-
-const MAX_PARTS = 20_000;
-
-export type PartStatus = "saved" | "pending" | "over_limit";
-
-function cost(name: string, part: Buffer | null): number {
-  return part ? name.length + part.length : 0;
-}
 
 /** Brings Redis up to a session's state, writing only the parts that changed. */
 export class StateSaver {
@@ -21,8 +14,6 @@ export class StateSaver {
   private readonly costs = new Map<string, number>();
   private totalBytes = 0;
   private readonly pending: StateChanges = new Map();
-  /** Parts that did not fit, with their bytes while there is room to hold them for a later try. */
-  private readonly overLimit = new Map<string, Buffer | undefined>();
   private lastNumber = 0;
 
   constructor(store: Store, placement: Placement, stored: Map<string, Buffer>, maxBytes: number) {
@@ -32,35 +23,24 @@ export class StateSaver {
     for (const [name, part] of stored) this.account(name, part);
   }
 
-  statusOf(name: string): PartStatus {
-    if (this.overLimit.has(name)) return "over_limit";
-    return this.pending.has(name) ? "pending" : "saved";
+  isPending(name: string): boolean {
+    return this.pending.has(name);
   }
 
-  /** Takes what fits, small parts first, so that one huge database cannot cost the login. */
+  /** A sandbox holds back what does not fit, so only a forged report is over a limit. */
   take(changes: StateChanges): void {
-    const candidates: StateChanges = new Map();
-    for (const [name, part] of this.overLimit) if (part) candidates.set(name, part);
-    for (const [name, part] of changes) candidates.set(name, part);
-
-    const growth = ([name, part]: [string, Buffer | null]): number =>
-      cost(name, part) - (this.costs.get(name) ?? 0);
-    let heldBytes = 0;
-    for (const [name, part] of [...candidates].sort((a, b) => growth(a) - growth(b))) {
-      const isNew = !this.costs.has(name);
-      const fits =
-        this.totalBytes + growth([name, part]) <= this.maxBytes &&
-        !(isNew && this.costs.size >= MAX_PARTS);
-      if (part && !fits) {
-        heldBytes += part.length;
-        this.overLimit.set(name, heldBytes <= this.maxBytes ? part : undefined);
-        continue;
-      }
-      this.overLimit.delete(name);
-      if (part || !isNew) this.pending.set(name, part);
+    const growth = { bytes: 0, parts: 0 };
+    for (const [name, part] of changes) {
+      growth.bytes += costOf(name, part) - (this.costs.get(name) ?? 0);
+      growth.parts += Number(part !== null) - Number(this.costs.has(name));
+    }
+    const size = { bytes: this.totalBytes, parts: this.costs.size };
+    const limit = limitPassed(size, growth, this.maxBytes);
+    if (limit) throw new Error(`The sandbox reported a state of too many ${limit}`);
+    for (const [name, part] of changes) {
+      if (part || this.costs.has(name)) this.pending.set(name, part);
       this.account(name, part);
     }
-    if (this.overLimit.size > MAX_PARTS) throw new Error("The sandbox reported too many parts");
   }
 
   /** Rejects if what is pending could not be stored. It then stays pending. */
@@ -80,8 +60,13 @@ export class StateSaver {
   }
 
   private account(name: string, part: Buffer | null): void {
-    this.totalBytes += cost(name, part) - (this.costs.get(name) ?? 0);
-    if (part) this.costs.set(name, cost(name, part));
+    const cost = costOf(name, part);
+    this.totalBytes += cost - (this.costs.get(name) ?? 0);
+    if (part) this.costs.set(name, cost);
     else this.costs.delete(name);
   }
+}
+
+function costOf(name: string, part: Buffer | null): number {
+  return part ? partCost(name, part.length) : 0;
 }

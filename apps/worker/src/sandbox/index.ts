@@ -1,4 +1,4 @@
 export { whySandboxCannotRun } from "./bubblewrap.ts";
-export { type EgressRule, PRIVATE_RANGES, parseEgressRule } from "./egress/rules.ts";
+export { PRIVATE_RANGES, parseEgressRule } from "./egress/rules.ts";
 export { type HostConfig, SandboxHost } from "./host.ts";
 export { type Ending, Sandbox } from "./sandbox.ts";
