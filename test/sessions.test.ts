@@ -152,6 +152,17 @@ test("the list is paged and filtered", async () => {
   ]);
 });
 
+test("a search reads a long list to its end, and gives each match once", async () => {
+  const api = one.as("globex");
+  const tags = (n) => ({ note: n % 100 === 0 ? "Zwei\nÄpfel" : "other" });
+  for (let n = 0; n < 501; n++) await api.session({ name: `long-${n}`, tags: tags(n) });
+  const names = async (query) => (await api.get(`/browsers?${query}`)).body.map(({ name }) => name);
+  expect(await names(`query=${encodeURIComponent("i\näp")}&offset=1`)).toEqual(
+    [400, 300, 200, 100, 0].map((n) => `long-${n}`),
+  );
+  expect(new Set(await names("query=long-&limit=1000")).size).toBe(501);
+});
+
 test("two sessions' first calls run at the same time, and a delete cancels and frees at once", async () => {
   const [a, b] = [await one.session(), await one.session()];
   const running = [a, b].map((name) => one.run(name, gate("first")));

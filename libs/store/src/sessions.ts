@@ -44,7 +44,7 @@ export type Creation = { outcome: "created" | "found" | "replayed"; session: Ses
 
 export interface SessionFilter {
   withDeleted: boolean;
-  matches?(session: Session): boolean;
+  matches?(id: string, view: SessionView): boolean;
 }
 
 export class Sessions {
@@ -83,7 +83,10 @@ export class Sessions {
       { outcome: "created"; session: SessionRecord } | Refused
     >(createSession, input, [JSON.stringify(view), JSON.stringify(browser), ...parts]);
     if (value.outcome === "refused") return value;
-    return { outcome: value.outcome, session: publicSession(value.session, payloads[0]) };
+    return {
+      outcome: value.outcome,
+      session: publicSession(value.session, parseView(payloads[0])),
+    };
   }
 
   async find(tenant: string, address: string): Promise<FoundSession | undefined> {
@@ -94,7 +97,7 @@ export class Sessions {
     const record = value.session;
     return (
       record && {
-        session: publicSession(record, payloads[0]),
+        session: publicSession(record, parseView(payloads[0])),
         executors: executorsOf(record),
         owner: record.owner,
       }
@@ -107,14 +110,20 @@ export class Sessions {
     page: PageQuery,
   ): Promise<Page<Session>> {
     return readPage(page, matches !== undefined, async (stretch) => {
-      const { value, payloads } = await this.shared.bulk.run<{
-        sessions?: SessionRecord[];
-        cursor?: string;
-      }>(scanSessions, { tenant, with_deleted: withDeleted, ...stretch });
-      const sessions = (value.sessions ?? []).map((record, index) =>
-        publicSession(record, payloads[index]),
+      const input = { tenant, with_deleted: withDeleted, ...stretch };
+      const { value, payloads } = await this.shared.bulk.run<{ cursor?: string }>(
+        scanSessions,
+        input,
       );
-      return { items: matches ? sessions.filter(matches) : sessions, cursor: value.cursor };
+      const [ids = [], views = [], records = []] = payloads.map((lines) =>
+        String(lines).split("\n"),
+      );
+      const items = ids.flatMap((id, index) => {
+        const view = parseView(views[index]);
+        if (matches && !matches(id, view)) return [];
+        return publicSession(JSON.parse(records[index] as string), view);
+      });
+      return { items, cursor: value.cursor };
     });
   }
 
@@ -147,10 +156,14 @@ export class Sessions {
   }
 }
 
-function publicSession(record: SessionRecord, view: Buffer | undefined): Session {
+function parseView(json: Buffer | string | undefined): SessionView {
+  return JSON.parse(String(json));
+}
+
+function publicSession(record: SessionRecord, view: SessionView): Session {
   return {
     session_id: record.id,
-    ...(JSON.parse(String(view)) as SessionView),
+    ...view,
     status: record.owner ? "awake" : "asleep",
     generation: Math.max(record.epoch, 1),
     created_at: isoTime(record.created_at),

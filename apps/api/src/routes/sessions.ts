@@ -135,13 +135,11 @@ export function sessionRoutes(app: FastifyInstance, context: ApiContext): void {
       const parameters = Object.entries(request.query as Record<string, unknown>);
       const others = parameters.filter(([name]) => !TAG_PARAMETER.test(name));
       const { status, query, ...page } = parse(sessionsQuery, Object.fromEntries(others));
-      const tests = parameters.flatMap(([name, value]) => {
+      const tags = parameters.flatMap(([name, value]): [string, unknown][] => {
         const tag = TAG_PARAMETER.exec(name)?.[1];
-        return tag === undefined ? [] : [(each: Session) => each.tags?.[tag] === value];
+        return tag === undefined ? [] : [[tag, value]];
       });
-      if (query) tests.push((each) => mentions(each, query.toLowerCase()));
-      const matches =
-        tests.length > 0 ? (each: Session) => tests.every((test) => test(each)) : undefined;
+      const matches = query || tags.length > 0 ? searchFor(query ?? "", tags) : undefined;
       return sendPage(
         reply,
         page,
@@ -178,8 +176,13 @@ export function sessionRoutes(app: FastifyInstance, context: ApiContext): void {
   );
 }
 
-function mentions({ session_id, name = "", tags = {} }: Session, text: string): boolean {
-  return [session_id, name, ...Object.values(tags)].some((each) =>
-    each.toLowerCase().includes(text),
-  );
+/** Sessions with all those tags, and with `query` in their id, name or a tag's value. */
+function searchFor(
+  query: string,
+  wanted: [tag: string, value: unknown][],
+): (id: string, session: Pick<Session, "name" | "tags">) => boolean {
+  const text = query.toLowerCase();
+  return (id, { name = "", tags = {} }) =>
+    wanted.every(([tag, value]) => tags[tag] === value) &&
+    [id, name, ...Object.values(tags)].some((each) => each.toLowerCase().includes(text));
 }
