@@ -60,3 +60,14 @@ test.each([
 test("a static import is told how to load a module", async () => {
   expect((await thrownBy(`import fs from "node:fs"`)).failure.hint).toContain("await import(");
 });
+
+test("long code keeps its positions, its enums and its last call", async () => {
+  const long = `enum Step { One = 1 }\nlet sum = 0\n${"sum += Step.One as number\n".repeat(2000)}`;
+  expect(await run(`const main = async () => sum\n${long}main()`)).toBe(2000);
+  expect((await thrownBy(`${long}const a: Error = new Error(); throw a`)).stack).toContain(
+    "code.ts:2003:18",
+  );
+  expect((await thrownBy(`${long}let b: 1 = );\n${long}`)).failure.error).toContain(
+    "line 2003, column 12",
+  );
+});

@@ -1,6 +1,7 @@
 import { compileFunction } from "node:vm";
 import type { Expression, ModuleDeclaration, Statement, Super } from "acorn";
 import type { Browser, BrowserContext, Page } from "playwright-core";
+import { parseInPieces } from "./pieces.ts";
 import { parseBody, Source, syntaxError } from "./source.ts";
 
 export type Importer = (specifier: string, attributes?: { type?: string }) => Promise<object>;
@@ -12,6 +13,15 @@ type Body = (
 ) => () => Promise<unknown>;
 
 type TopLevel = Statement | ModuleDeclaration;
+
+/** What the code's top level holds. */
+interface Outline {
+  onlyDefines: boolean;
+  functionNames: Set<string>;
+  /** The last statement that is no function declaration. Its positions count from `lastOffset`. */
+  last?: TopLevel;
+  lastOffset: number;
+}
 
 /** Spares code with no function in it a second parse. */
 const MAY_HAVE_A_FUNCTION = /=>|\bfunction\b/;
@@ -33,8 +43,9 @@ export function compileBody(code: string, importer: Importer): Body {
       },
     ) as Body;
   const body = source.compile(compiler);
-  const statements = MAY_HAVE_A_FUNCTION.test(code) ? statementsOf(source.javaScript) : [];
-  if (statements.length > 0 && statements.every(definesFunction)) {
+  const outline = MAY_HAVE_A_FUNCTION.test(code) ? outlineOf(source.javaScript) : undefined;
+  if (!outline) return body;
+  if (outline.onlyDefines) {
     throw syntaxError(
       "The code only defines a function and never calls it. Send the function's body instead.",
       "For example, send `return page.title()` in place of `async (page) => page.title()`.",
@@ -42,22 +53,35 @@ export function compileBody(code: string, importer: Importer): Body {
   }
 
   // A script ends by starting its work, as in `main().catch(…)`, and expects to be waited for.
-  const last = statements.findLast(({ type }) => type !== "FunctionDeclaration");
+  const { last, lastOffset, functionNames } = outline;
   if (last?.type !== "ExpressionStatement") return body;
   const { expression } = last;
   const call = expression.type === "UnaryExpression" ? expression.argument : expression;
-  if (!startsWork(call, new Set(statements.flatMap(functionNamesOf)))) return body;
-  if (call === expression) source.insert(last.start, "return ");
-  else source.insert(call.start, " await ");
+  if (!startsWork(call, functionNames)) return body;
+  if (call === expression) source.insert(lastOffset + last.start, "return ");
+  else source.insert(lastOffset + call.start, " await ");
   return compiler(source.javaScript);
 }
 
-function statementsOf(javaScript: string): TopLevel[] {
+/** Nothing for code that has no statement, or that only V8 can parse. */
+function outlineOf(javaScript: string): Outline | undefined {
+  let outline: Outline | undefined;
   try {
-    return parseBody(javaScript).body.filter(({ type }) => type !== "EmptyStatement");
+    for (const { offset, parsed } of parseInPieces(javaScript, parseBody)) {
+      for (const statement of parsed.body) {
+        if (statement.type === "EmptyStatement") continue;
+        outline ??= { onlyDefines: true, functionNames: new Set(), lastOffset: 0 };
+        outline.onlyDefines &&= definesFunction(statement);
+        for (const name of functionNamesOf(statement)) outline.functionNames.add(name);
+        if (statement.type === "FunctionDeclaration") continue;
+        outline.last = statement;
+        outline.lastOffset = offset;
+      }
+    }
   } catch {
-    return [];
+    return undefined;
   }
+  return outline;
 }
 
 /** Whether it calls one of the code's own functions, at once or by `then`. */

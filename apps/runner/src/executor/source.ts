@@ -1,23 +1,16 @@
-import { SourceMap, type SourceMapPayload } from "node:module";
 import { getLineInfo, type Program, parse } from "acorn";
-import { type Options, transform } from "sucrase";
 import { CallFailure } from "./call-failure.ts";
+import { type Position, Stripped } from "./strip-types.ts";
 
 /** User code's files are named under this folder, by which its frames are told from ours. */
 export const USER_FOLDER = "/.onetake/";
 const POSITION = /\/\.onetake\/([\w.-]+):(\d+):(\d+)/g;
 
-const STRIP_TYPES: Options = {
-  transforms: ["typescript"],
-  disableESTransforms: true,
-  keepUnusedImports: true,
-};
-
-const NAMESPACE = /(?<!\bdeclare )\b(namespace|module) +[\w$.]+ *\{/;
+const MAY_HAVE_TYPE_ARGUMENTS = /[^=]>\s*[(`]/;
 
 /** The sources whose columns moved, as when their types were taken out. No line ever moves. */
-const stripped = new Map<string, Source>();
-const MAX_STRIPPED = 256;
+const moved = new Map<string, Source>();
+const MAX_MOVED = 256;
 
 export function syntaxError(error: string, hint?: string): CallFailure {
   return new CallFailure({ error, error_code: "syntax_error", dispatched: "no", hint });
@@ -29,8 +22,7 @@ export class Source {
   javaScript: string;
   private readonly name: string;
   private readonly written: string;
-  private map: SourceMap | undefined;
-  private hasTypes = false;
+  private stripped: Stripped | undefined;
   private inserted: { line: number; column: number; length: number } | undefined;
 
   constructor(name: string, written: string) {
@@ -38,7 +30,7 @@ export class Source {
     this.path = USER_FOLDER + name;
     this.written = written;
     this.javaScript = written;
-    stripped.delete(name);
+    moved.delete(name);
   }
 
   /**
@@ -46,13 +38,13 @@ export class Source {
    * JavaScript, with another meaning, so code that holds that goes the other way round.
    */
   compile<T>(compiler: (javaScript: string) => T): T {
-    if (!/[^=]>\s*[(`]/.test(this.written) || onlyCompares(this.written)) {
+    const early = MAY_HAVE_TYPE_ARGUMENTS.test(this.written) ? tryStrip(this.written) : undefined;
+    if (!early || early.onlyCompares()) {
       try {
         return compiler(this.written);
       } catch {}
     }
-    this.stripTypes();
-    this.refuseNamespaces();
+    this.adopt(early ?? this.strip());
     try {
       return compiler(this.javaScript);
     } catch (error) {
@@ -65,7 +57,7 @@ export class Source {
     const { javaScript } = this;
     this.inserted = { ...getLineInfo(javaScript, offset), length: text.length };
     this.javaScript = javaScript.slice(0, offset) + text + javaScript.slice(offset);
-    stripped.set(this.name, this);
+    this.remember();
   }
 
   /** The caller's own column, for one of the JavaScript. Both count from 1, as lines do. */
@@ -73,44 +65,30 @@ export class Source {
     const { inserted } = this;
     const column =
       inserted?.line === line && shown > inserted.column ? shown - inserted.length : shown;
-    if (!this.hasTypes) return column;
-    this.map ??= new SourceMap(
-      transform(this.written, {
-        ...STRIP_TYPES,
-        filePath: this.name,
-        sourceMapOptions: { compiledFilename: this.name },
-      }).sourceMap as SourceMapPayload,
-    );
-    dropTokens();
-    const entry = this.map.findEntry(line - 1, column - 1);
-    return "originalLine" in entry && entry.originalLine === line - 1
-      ? entry.originalColumn + column - entry.generatedColumn
-      : column;
+    return this.stripped?.columnOf({ line, column }) ?? column;
   }
 
-  private stripTypes(): void {
+  private strip(): Stripped {
     try {
-      this.javaScript = transform(this.written, STRIP_TYPES).code;
-      this.hasTypes = this.javaScript !== this.written;
-      if (this.hasTypes) stripped.set(this.name, this);
-      if (stripped.size > MAX_STRIPPED) stripped.delete(stripped.keys().next().value as string);
+      return new Stripped(this.written);
     } catch (error) {
-      const { message, loc } = error as ParseError;
-      throw this.at(message, loc?.line ?? 1, loc?.column ?? 1);
-    } finally {
-      dropTokens();
+      const { message, loc = { line: 1, column: 1 } } = error as ParseError;
+      throw this.at(message, loc);
     }
   }
 
-  /** Sucrase takes a namespace for a type, and drops it with its values. */
-  private refuseNamespaces(): void {
-    if (!NAMESPACE.test(this.written)) return;
-    const kept = this.javaScript.split("\n");
-    for (const [index, line] of this.written.split("\n").entries()) {
-      const found = NAMESPACE.exec(line);
-      if (found && !kept[index]?.includes(found[0]))
-        throw this.at("A namespace is not supported; use an object", index + 1, found.index + 1);
-    }
+  private adopt(stripped: Stripped): void {
+    const namespace = stripped.findDroppedNamespace();
+    if (namespace) throw this.at("A namespace is not supported; use an object", namespace);
+    if (stripped.javaScript === this.written) return;
+    this.stripped = stripped;
+    this.javaScript = stripped.javaScript;
+    this.remember();
+  }
+
+  private remember(): void {
+    moved.set(this.name, this);
+    if (moved.size > MAX_MOVED) moved.delete(moved.keys().next().value as string);
   }
 
   /** V8 gives no position with its syntax errors, so the parser is asked for one. */
@@ -123,10 +101,10 @@ export class Source {
     }
     if (!error.loc) return syntaxError(`SyntaxError: ${error.message}`);
     const { line, column } = error.loc;
-    return this.at(error.message, line, this.columnOf(line, column + 1));
+    return this.at(error.message, { line, column: this.columnOf(line, column + 1) });
   }
 
-  private at(message: string, line: number, column: number): CallFailure {
+  private at(message: string, { line, column }: Position): CallFailure {
     const cause = message.replace(/ \(\d+:\d+\)$/, "");
     const failure = syntaxError(
       `SyntaxError: ${cause} (line ${line}, column ${column})`,
@@ -139,23 +117,12 @@ export class Source {
   }
 }
 
-/** Whether what TypeScript takes for type arguments is spaced as comparisons are: `a < b, c > (d)`. */
-function onlyCompares(written: string): boolean {
+function tryStrip(written: string): Stripped | undefined {
   try {
-    const { code } = transform(written, STRIP_TYPES);
-    let same = 0;
-    while (same < written.length && written[same] === code[same]) same++;
-    return same === written.length || /^\s</.test(written.slice(same - 1, same + 1));
+    return new Stripped(written);
   } catch {
-    return true;
-  } finally {
-    dropTokens();
+    return undefined;
   }
-}
-
-/** Sucrase holds on to its last tokens, which take nearly a hundred times the size of their code. */
-function dropTokens(): void {
-  transform("", STRIP_TYPES);
 }
 
 interface ParseError extends Error {
@@ -173,7 +140,7 @@ export function parseBody(javaScript: string): Program {
 /** Rewrites each position in user code to the caller's own. */
 export function withOwnPositions(text: string): string {
   return text.replace(POSITION, (_, name: string, line: string, column: string) => {
-    const own = stripped.get(name)?.columnOf(Number(line), Number(column)) ?? column;
+    const own = moved.get(name)?.columnOf(Number(line), Number(column)) ?? column;
     return `${name}:${line}:${own}`;
   });
 }
