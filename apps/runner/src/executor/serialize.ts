@@ -16,8 +16,9 @@ export function serialize(result: unknown, maxBytes: number): Buffer {
     if (error instanceof CallFailure) throw error;
     throw walk.refusal(`could not be read (${describeThrown(error).failure.error})`);
   }
-  if (Buffer.byteLength(json) > maxBytes) throw tooLarge(maxBytes);
-  return Buffer.from(json);
+  const bytes = Buffer.from(json);
+  if (bytes.length > maxBytes) throw tooLarge(maxBytes);
+  return bytes;
 }
 
 function tooLarge(maxBytes: number): CallFailure {
@@ -90,10 +91,13 @@ class Walk {
   }
 
   private members(object: object): object {
-    const members = Object.create(null);
-    for (const [key, member] of Object.entries(object)) {
+    // A copy keeps the object's shape, which V8 builds and writes fastest, and reads each getter once.
+    const members: Record<string, unknown> = { ...object };
+    for (const key of Object.keys(members)) {
+      const member = members[key];
       if (member !== undefined) this.spend(key.length + 3);
-      members[key] = this.at(key, member);
+      const plain = this.at(key, member);
+      if (plain !== member) members[key] = plain;
     }
     return members;
   }
