@@ -12,6 +12,9 @@ const lua = {
   },
 };
 
+/** Bundled, since finding and loading their files would slow each start. */
+const LOADED_BY_EVERY_COMMAND = ["commander", "env-paths"];
+
 const forNode = {
   bundle: true,
   platform: "node",
@@ -29,6 +32,9 @@ await Promise.all([
     ...forNode,
     entryPoints: { cli: "apps/cli/src/main.ts", index: "apps/cli/src/index.ts" },
     splitting: true,
+    external: forNode.external.filter((name) => !LOADED_BY_EVERY_COMMAND.includes(name)),
+    // Commander is CommonJS, and requires nothing but Node's own modules.
+    banner: { js: "const require = process.getBuiltinModule;" },
   }),
   build({ ...forNode, entryPoints: { watchdog: "apps/worker/src/sandbox/watchdog-main.ts" } }),
   build({ ...forNode, ...runnerBundles }),

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, request as forward } from "node:http";
 import { CallError, Client, RECONNECT_DEFAULTS, RequestError } from "@onetake/client";
-import { DEFAULT_GRACE_MS, MAX_RETRY_AFTER_SEC } from "@onetake/contract";
+import { DEFAULT_GRACE_MS, DEFAULT_LIMITS, MAX_RETRY_AFTER_SEC } from "@onetake/contract";
 import { transformSync } from "esbuild";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { createProject, examplesOf } from "./fixtures/project.ts";
@@ -88,6 +88,16 @@ describe("reconnecting", () => {
     expect(keys).toHaveLength(1);
   });
 
+  test("asks again for a reply that was cut in its body", async () => {
+    const { session, keys } = await behindBalancer((number, response) => {
+      if (number > 1) return;
+      response.writeHead(200, { "content-length": 100 }).write("{", () => response.destroy());
+      return "answered";
+    });
+    expect((await session.execute("return 1")).result).toBe(1);
+    expect(keys).toEqual([expect.any(String), keys[0]]);
+  });
+
   test("says that nothing ran when it never connected", async () => {
     const closed = await startSite();
     closed.close();
@@ -171,6 +181,35 @@ describe("calls", () => {
     expect(Buffer.from(await shop.files.download("50% #1?.txt")).toString()).toBe("kept");
   });
 
+  test("a file goes up as a view of bytes or as a Blob, and one too large is refused", async () => {
+    await shop.files.upload("view.bin", new Uint8Array([0, 255, 2, 3]).subarray(1, 3));
+    await shop.files.upload("blob.bin", new Blob([new Uint8Array([255, 2])]));
+    for (const name of ["view.bin", "blob.bin"])
+      expect(new Uint8Array((await shop.files.download(name)).buffer)).toEqual(
+        Uint8Array.of(255, 2),
+      );
+    await expect(
+      shop.files.upload("large.bin", new Uint8Array(DEFAULT_LIMITS.fileBytes + 1)),
+    ).rejects.toMatchObject({ code: "too_large" });
+  });
+
+  test("an executor is deleted with its tab, unless close_tab is false", async () => {
+    const session = await client.sessions.create();
+    onTestFinished(() => session.delete());
+    const titles = "return Promise.all(context.pages().map((tab) => tab.title()))";
+    for (const executor of ["closed", "kept"])
+      await session.execute(`await page.setContent("<title>${executor}</title>")`, { executor });
+
+    await session.deleteExecutor("closed");
+    await session.deleteExecutor("kept", { close_tab: false });
+    expect((await session.execute(titles)).result.filter(Boolean)).toEqual(["kept"]);
+    expect((await session.executors()).map(({ name }) => name)).toEqual(["default"]);
+    for (const name of ["closed", ".."])
+      await expect(session.deleteExecutor(name)).rejects.toMatchObject({
+        code: "executor_not_found",
+      });
+  });
+
   test("lists come a page at a time", async () => {
     const tags = { team: "a&b" };
     await Promise.all([client.sessions.create({ tags }), client.sessions.create({ tags })]);
@@ -206,7 +245,7 @@ describe("the package", () => {
     });
   });
 
-  test("loads no server code and no zod", async () => {
+  test("loads no server code, no zod and no fetch", async () => {
     const hook = `export async function resolve(name, context, next) {
       if (/^(zod|fastify|ioredis|bullmq|playwright-core)$/.test(name)) throw new Error(name + " was loaded");
       return next(name, context);
@@ -214,7 +253,7 @@ describe("the package", () => {
     project.write("hook.mjs", hook);
     project.write(
       "guard.mjs",
-      `(await import("node:module")).register("./hook.mjs", import.meta.url)`,
+      `delete globalThis.fetch; (await import("node:module")).register("./hook.mjs", import.meta.url)`,
     );
     project.write(
       "use.mjs",

@@ -102,7 +102,10 @@ export class SessionFiles {
   }
 
   async upload(name: string, content: string | Uint8Array | Blob): Promise<StoredFile> {
-    return this.transport.json("PUT", filePath(this.owner, name), { bytes: content as BodyInit });
+    const isSendable = typeof content === "string" || content instanceof Uint8Array;
+    const body = isSendable ? content : new Uint8Array(await new Blob([content]).arrayBuffer());
+    const bytes = body as string | Uint8Array<ArrayBuffer>;
+    return this.transport.json("PUT", filePath(this.owner, name), { bytes });
   }
 
   async download(name: string): Promise<Uint8Array<ArrayBuffer>> {

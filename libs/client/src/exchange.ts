@@ -1,14 +1,10 @@
 import type { ErrorBody } from "@onetake/contract";
+import { sendHttp } from "#http";
 import { RequestError } from "./errors.ts";
+import { CONNECT_TIMEOUT, type HttpRequest, type Reply } from "./http.ts";
 
 /** Failures to connect, which prove that the request was not sent. */
-const NOT_SENT = new Set(["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "UND_ERR_CONNECT_TIMEOUT"]);
-
-export interface Reply {
-  status: number;
-  headers: Headers;
-  bytes: Uint8Array<ArrayBuffer>;
-}
+const NOT_SENT = new Set(["ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", CONNECT_TIMEOUT]);
 
 /** A failed exchange, with what the server said about sending it again. */
 export class Setback extends Error {
@@ -25,8 +21,8 @@ export class Setback extends Error {
 }
 
 /** One request and its whole reply. Anything but a 2xx is a `Setback`. */
-export async function exchange(url: string, init: RequestInit, waitMs: number): Promise<Reply> {
-  const { signal } = init;
+export async function exchange(url: string, request: HttpRequest, waitMs: number): Promise<Reply> {
+  const { signal } = request;
   signal?.throwIfAborted();
   // Not `AbortSignal.any`: on Node 20 it lets a timeout signal be collected before it fires.
   const ending = new AbortController();
@@ -35,9 +31,7 @@ export async function exchange(url: string, init: RequestInit, waitMs: number): 
   signal?.addEventListener("abort", end);
   let reply: Reply;
   try {
-    const response = await fetch(url, { ...init, signal: ending.signal });
-    const bytes = new Uint8Array(await response.arrayBuffer());
-    reply = { status: response.status, headers: response.headers, bytes };
+    reply = await sendHttp(url, { ...request, signal: ending.signal });
   } catch (error) {
     signal?.throwIfAborted();
     throw connectionFailure(url, error as Error);
@@ -82,9 +76,9 @@ function refusal(reply: Reply): Setback {
   const error = body?.dispatched ? new RequestError({ ...body, status }) : foreignReply(reply);
   const retryable =
     (status === 408 || status === 429 || status >= 500) &&
-    headers.get("x-should-retry") !== "false" &&
+    headers["x-should-retry"] !== "false" &&
     error.code !== "queue_timeout";
-  return new Setback(error, retryable, 1000 * Number(headers.get("retry-after")) || 0);
+  return new Setback(error, retryable, 1000 * Number(headers["retry-after"]) || 0);
 }
 
 function foreignReply({ status }: Reply): RequestError {

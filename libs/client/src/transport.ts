@@ -1,7 +1,8 @@
 import { MAX_RETRY_AFTER_SEC, REFUSALS } from "@onetake/contract";
 import { Deadline, retry } from "@onetake/deadline";
 import { RequestError, type RequestErrorCode } from "./errors.ts";
-import { exchange, jsonOf, type Reply, Setback } from "./exchange.ts";
+import { exchange, jsonOf, Setback } from "./exchange.ts";
+import type { HttpRequest, Reply } from "./http.ts";
 import { withQuery } from "./paths.ts";
 
 /** How requests are sent again. The longest pause is shorter than the server's grace period. */
@@ -12,7 +13,7 @@ export const RECONNECT_DEFAULTS = {
 } as const;
 
 const DEFAULT_WAIT_MS = 240_000;
-/** Under the 300 s after which Node's `fetch` gives up on a reply. */
+/** A connection may die in silence, so a long wait is renewed, before browsers give up at 300 s. */
 const LONGEST_EXCHANGE_MS = 280_000;
 /** A wait that lasted this long was ended by somebody's idle timeout, and not by a fault. */
 const HELD_MS = 15_000;
@@ -36,7 +37,7 @@ export interface Connection {
 
 export interface Request {
   json?: unknown;
-  bytes?: BodyInit;
+  bytes?: HttpRequest["body"];
   idempotencyKey?: string;
   respondAsync?: boolean;
   signal?: AbortSignal;
@@ -77,8 +78,8 @@ export class Transport {
   async list<Item>(path: string, query: object): Promise<ListPage<Item>> {
     const reply = await this.send("GET", withQuery(path, query));
     const items = jsonOf<Item[]>(reply);
-    if (reply.headers.get("x-has-more") !== "true") return { items };
-    return { items, next_offset: Number(reply.headers.get("x-next-offset")) };
+    if (reply.headers["x-has-more"] !== "true") return { items };
+    return { items, next_offset: Number(reply.headers["x-next-offset"]) };
   }
 
   async send(method: Method, path: string, request: Request = {}): Promise<Reply> {
@@ -115,7 +116,12 @@ export class Transport {
     }
   }
 
-  private headersOf({ json, bytes, idempotencyKey, respondAsync }: Request): HeadersInit {
+  private headersOf({
+    json,
+    bytes,
+    idempotencyKey,
+    respondAsync,
+  }: Request): HttpRequest["headers"] {
     if (!HEADER_TEXT.test(idempotencyKey ?? "")) {
       const code = "idempotency_key_invalid";
       throw new RequestError({ code, message: REFUSALS[code], dispatched: "no" });
