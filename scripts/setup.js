@@ -3,6 +3,7 @@ import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
+import { loadPrograms } from "./programs.js";
 
 const INSTALLED_STAMP = "node_modules/.onetake-installed";
 const ENV = {
@@ -39,14 +40,6 @@ function installPackages() {
 function build() {
   const { status, stdout, stderr } = attempt(["node_modules/.bin/turbo", "run", "//#build"]);
   if (status !== 0) fail(`The build failed:\n${stdout}${stderr}`);
-}
-
-/** The product's own table of programs, and its way of finding them. */
-async function loadPrograms() {
-  const { transform } = await import("esbuild");
-  const source = readFileSync("libs/process/src/programs.ts", "utf8");
-  const { code } = await transform(source, { loader: "ts" });
-  return import(`data:text/javascript,${encodeURIComponent(code)}`);
 }
 
 /** Gives advice if it lacks the rights. */

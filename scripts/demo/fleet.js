@@ -6,6 +6,7 @@ import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { loadPrograms } from "../programs.js";
 
 const CLI = fileURLToPath(new URL("../../dist/cli.js", import.meta.url));
 
@@ -36,7 +37,13 @@ export class Fleet {
       "--dir",
       this.#dir,
     ];
-    await this.#start("redis-server", [...flags, "--appendonly", "yes"], {}, /Ready to accept/);
+    const { findProgram } = await loadPrograms();
+    await this.#start(
+      findProgram("redis"),
+      [...flags, "--appendonly", "yes"],
+      {},
+      /Ready to accept/,
+    );
     this.#redisUrl = `redis://:${password}@127.0.0.1:${port}`;
   }
 

@@ -1,4 +1,4 @@
-// scripts/setup.js loads this file by itself, so it imports nothing but Node.
+// scripts/programs.js loads this file by itself, so it imports nothing but Node.
 import { accessSync, constants, existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
