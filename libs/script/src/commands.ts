@@ -51,7 +51,7 @@ export const COMMANDS = new Map<string, Command>(
     },
     type: { usage: 'type "TEXT"', read: (args) => ({ action: "type", text: args.text() }) },
     get: {
-      usage: "get text|attrs TARGET",
+      usage: "get text|attrs|value|html TARGET",
       read: (args) => ({
         action: "get",
         what: args.keyword("text", "attrs", "value", "html") ?? args.misused(),
@@ -60,7 +60,7 @@ export const COMMANDS = new Map<string, Command>(
     },
     is: {
       usage:
-        'is visible|hidden|exists|absent|editable|selected|focused SELECTOR, or is text SELECTOR "TEXT"',
+        'is visible|hidden|exists|absent|editable|enabled|selected|checked|focused TARGET, or is text TARGET "TEXT"',
       read: (args) =>
         args.keyword("text")
           ? { action: "is", predicate: "text", ...args.leadingTarget(), text: args.text() }
