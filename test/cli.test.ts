@@ -90,9 +90,11 @@ test.each([
   [["run", "--cod", "1"], "Did you mean --code?"],
   [["step", "-s", "cli", '{"action":"fly"}'], "action"],
   [["replay", "utf16.ts", "--from", "2"], "--from needs --session and --plan-digest"],
+  [["sessions", "create", "--options", "null.json"], "null.json must hold a JSON object"],
   [["sessions", "--url", "localhost:7070"], "must look like http://"],
 ])("%j is bad usage", async (args, message) => {
   project.write("utf16.ts", Buffer.from("\ufeffreturn 1", "utf16le"));
+  project.write("null.json", "null");
   expect(await onetake(args)).toEqual({
     code: 2,
     stdout: "",
@@ -175,6 +177,12 @@ describe("with no server", () => {
     ]);
     expect(later).toMatchObject({ code: 0, stdout: "7\n" });
   }, 120_000);
+
+  test("a bad setting is bad usage, and says that nothing ran", async () => {
+    const env = { ONETAKE_SLOTS: "many" };
+    const { code, stdout } = await alone().onetake(["run", "-c", "1", "--json"], { env });
+    expect([code, JSON.parse(stdout)]).toMatchObject([2, { code: "bad_usage", dispatched: "no" }]);
+  });
 
   test("a running dev is found, and its key is given to no other server", async () => {
     const { onetake } = alone();

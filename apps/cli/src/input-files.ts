@@ -33,6 +33,10 @@ export async function readJson(path: string): Promise<unknown> {
   return parseJson(await readText(path), path);
 }
 
+export function isObject(value: unknown): value is object {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
 export function unreadable(path: string, error: unknown): UsageError {
   const { errno = 0, message } = error as NodeJS.ErrnoException;
   return new UsageError(`Cannot read ${path}: ${getSystemErrorMap().get(errno)?.[1] ?? message}.`);

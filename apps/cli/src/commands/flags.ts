@@ -74,7 +74,7 @@ export function collectPairs(
   return { ...earlier, [pair.slice(0, equals)]: pair.slice(equals + 1) };
 }
 
-export function parseNumber(text: string): number {
+function parseNumber(text: string): number {
   if (!/^\d+(\.\d+)?$/.test(text)) throw new InvalidArgumentError("It must be a number.");
   return Number(text);
 }

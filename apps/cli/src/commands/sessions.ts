@@ -1,7 +1,7 @@
 import type { Session, SessionOptions, SessionsQuery } from "@onetake/client";
 import { type Command, InvalidArgumentError } from "commander";
 import { withClient } from "../connect.ts";
-import { readJson } from "../input-files.ts";
+import { isObject, readJson } from "../input-files.ts";
 import {
   type Columns,
   printJson,
@@ -9,6 +9,7 @@ import {
   printRecord,
   printResult,
 } from "../output/terminal.ts";
+import { UsageError } from "../usage-error.ts";
 import {
   type ClientFlags,
   clientCommand,
@@ -118,7 +119,8 @@ async function create(name: string | undefined, flags: CreateFlags): Promise<voi
     storage_state: flags.storageState && (await readJson(flags.storageState)),
   }).filter(([, value]) => value !== undefined);
   const fromFile = flags.options === undefined ? {} : await readJson(flags.options);
-  const options = { ...(fromFile as SessionOptions), ...Object.fromEntries(flagged) };
+  if (!isObject(fromFile)) throw new UsageError(`${flags.options} must hold a JSON object.`);
+  const options = { ...fromFile, ...Object.fromEntries(flagged) };
   await withClient(flags, async (client) => {
     const session = await (await client.sessions.create(options)).info();
     printResult(session, session.session_id, flags);

@@ -1,7 +1,7 @@
 import type { ReplayAnswer, StepInput } from "@onetake/client";
 import type { Command } from "commander";
 import { onBrowser, onSession } from "../connect.ts";
-import { parseJson, readJson, readText } from "../input-files.ts";
+import { isObject, parseJson, readJson, readText } from "../input-files.ts";
 import { note } from "../output/terminal.ts";
 import { UsageError } from "../usage-error.ts";
 import {
@@ -96,8 +96,4 @@ function showResume({ divergence }: ReplayAnswer): void {
   const { from, alternate_from, plan_digest } = divergence.resume;
   note(`To resume, add: --from ${from} --plan-digest ${plan_digest}`);
   note(`If you did step ${from} by hand, use --from ${alternate_from}.`);
-}
-
-function isObject(value: unknown): value is object {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

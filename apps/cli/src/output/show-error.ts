@@ -22,7 +22,6 @@ export function exitCodeOf(error: unknown): number {
   if (error instanceof Interrupted) return error.exitCode;
   const misused =
     error instanceof UsageError ||
-    (error as Error).name === "BadSetting" ||
     (error instanceof RequestError && (error.status === 400 || error.code.includes("invalid")));
   return misused ? 2 : 1;
 }

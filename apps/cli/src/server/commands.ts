@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { UsageError } from "../usage-error.ts";
 import { type Role, settingsOf } from "./setting-table.ts";
 import type { Settings } from "./settings.ts";
 
@@ -55,7 +56,7 @@ export function addServerCommands(program: Command): void {
       } catch (error) {
         const { name, message } = error as Error;
         process.stderr.write(`onetake: ${message}\n`);
-        process.exit(name === "BadSetting" || name === "UnsuitableRedis" ? 2 : 1);
+        process.exit(error instanceof UsageError || name === "UnsuitableRedis" ? 2 : 1);
       }
     });
   }

@@ -1,9 +1,9 @@
 import { startApi } from "@onetake/api";
 import type { RedisTarget } from "@onetake/store";
 import { PRIVATE_RANGES, startWorker, whySandboxCannotRun } from "@onetake/worker";
-import { startEmbeddedRedis } from "../embedded-redis.ts";
 import { apiConfig } from "./api-config.ts";
 import { announceStack, localApiKey, type RunningStack } from "./data-folder.ts";
+import { startEmbeddedRedis } from "./embedded-redis.ts";
 import { createLog } from "./log.ts";
 import { Settings } from "./settings.ts";
 import { workerConfig } from "./worker-config.ts";

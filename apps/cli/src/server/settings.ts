@@ -5,79 +5,30 @@ import type { ApiKey } from "@onetake/api";
 import { LIMITS, type Limits } from "@onetake/contract";
 import type { Address, RedisTarget, StoreConfig } from "@onetake/store";
 import { z } from "zod";
+import { UsageError } from "../usage-error.ts";
 import { defaultDataDir } from "./data-folder.ts";
+import {
+  address,
+  adminKey,
+  apiKey,
+  listOf,
+  prefix,
+  redisUrl,
+  wholeNumber,
+} from "./setting-formats.ts";
 import { limitSettingName, SETTINGS, type Setting, type SettingName } from "./setting-table.ts";
 
-const MIN_KEY_CHARS = 16;
 /** A browser with a real page in it, and room for it to grow. */
 const BYTES_PER_SLOT = 512 * 2 ** 20;
 const MAX_DEFAULT_SLOTS = 128;
 const MAX_TIMER_SEC = 2_000_000;
 
 /** The message is one line that names the setting, and never its value, which may be a secret. */
-export class BadSetting extends Error {
-  override readonly name = "BadSetting";
-
+export class BadSetting extends UsageError {
   constructor(name: string, problem: string) {
     super(`ONETAKE_${name} ${problem}`);
   }
 }
-
-function wholeNumber(min: number, max = Number.MAX_SAFE_INTEGER): z.ZodType<number, string> {
-  const error = `must be a whole number ${max === Number.MAX_SAFE_INTEGER ? `of at least ${min}` : `from ${min} to ${max}`}`;
-  return z
-    .string()
-    .regex(/^\d+$/, error)
-    .transform(Number)
-    .pipe(z.number({ error }).min(min, error).max(max, error));
-}
-
-function listOf<Item>(item: z.ZodType<Item, string>): z.ZodType<Item[], string> {
-  return z
-    .string()
-    .transform((text) =>
-      text
-        .split(",")
-        .map((each) => each.trim())
-        .filter(Boolean),
-    )
-    .pipe(z.array(item));
-}
-
-const KEY = `[\\x21-\\x7e]{${MIN_KEY_CHARS},}`;
-
-const apiKey = z
-  .string()
-  .regex(
-    new RegExp(`^[A-Za-z0-9._-]{1,64}:${KEY}$`),
-    `must be tenant:key,tenant:key, with tenants of letters, digits and ._- and keys of ${MIN_KEY_CHARS} characters or more`,
-  )
-  .transform(
-    (pair): ApiKey => ({
-      tenant: pair.slice(0, pair.indexOf(":")),
-      key: pair.slice(pair.indexOf(":") + 1),
-    }),
-  );
-
-const address = z
-  .string()
-  .regex(/^\S+:\d{1,5}$/, "must be host:port,host:port")
-  .transform(
-    (text): Address => ({
-      host: text.slice(0, text.lastIndexOf(":")).replace(/^\[|\]$/g, ""),
-      port: Number(text.slice(text.lastIndexOf(":") + 1)),
-    }),
-  );
-
-const redisUrl = z
-  .string()
-  .refine(
-    (url) =>
-      URL.canParse(url) &&
-      /^rediss?:\/\/[^/]+(\/\d*)?$/.test(url) &&
-      !/%(?![0-9a-f]{2})/i.test(url),
-    "must be redis://[user:password@]host[:port][/database], or the same with rediss://",
-  );
 
 /** Reads and checks settings, which are given by name as text. An empty one counts as unset. */
 export class Settings {
@@ -162,15 +113,7 @@ export class Settings {
   }
 
   adminKey(): string | undefined {
-    return this.read(
-      "ADMIN_KEY",
-      z
-        .string()
-        .regex(
-          new RegExp(`^${KEY}$`),
-          `must have ${MIN_KEY_CHARS} characters or more, and no space`,
-        ),
-    );
+    return this.read("ADMIN_KEY", adminKey);
   }
 
   /** Undefined if no Redis is named. */
@@ -199,10 +142,7 @@ export class Settings {
       this.read(limitSettingName(limit as keyof Limits), wholeNumber(1)) ?? fallback,
     ]);
     return {
-      prefix: this.read(
-        "REDIS_PREFIX",
-        z.string().regex(/^[\w.-]{1,64}$/, "must be letters, digits and ._-"),
-      ) as string,
+      prefix: this.read("REDIS_PREFIX", prefix) as string,
       graceMs: this.number("GRACE_MS", 0, 3_600_000) as number,
       leaseMs: this.number("LEASE_MS", 500, 3_600_000) as number,
       limits: Object.fromEntries(limits) as Limits,

@@ -6,7 +6,7 @@ import { failureText } from "../output/answer-parts.ts";
 import { saveFiles } from "../output/show-answer.ts";
 import { errorText } from "../output/show-error.ts";
 
-/** The suite has no deadline, so a test waits for a free slot as long as a call may. */
+/** The suite has no deadline, so a test may wait a day for a free slot. */
 const QUEUE_TIMEOUT_SEC = 24 * 60 * 60;
 /** Removes the session of a test run that was killed. */
 const SESSION_TIMEOUT_SEC = 600;
