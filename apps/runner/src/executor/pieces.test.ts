@@ -50,7 +50,14 @@ test("many statements are parsed once, a few at a time", () => {
   expect(Math.max(...lengths)).toBeLessThan(10_000);
 });
 
-test("wrong cuts in one long statement cost less than parsing it twice more", () => {
+test("after a wrong cut, pieces are small again", () => {
+  const code = `{\n${"sum += 1;\n".repeat(1000)}}\n${"sum += 1;\n".repeat(30_000)}`;
+  const lengths = Array.from(parseInPieces(code, strip), ({ text }) => text.length);
+  expect(Math.max(...lengths.slice(1))).toBeLessThan(10_000);
+  expect(lengths[0]).toBeLessThan(40_000);
+});
+
+test("wrong cuts in one long statement add less than a fifth to its cost", () => {
   const code = `function main() {\n${"sum += 1;\n".repeat(20_000)}}`;
   let parsedChars = 0;
   const pieces = parseInPieces(code, (text) => {
@@ -58,5 +65,5 @@ test("wrong cuts in one long statement cost less than parsing it twice more", ()
     return strip(text);
   });
   expect([...pieces]).toHaveLength(1);
-  expect(parsedChars).toBeLessThan(3 * code.length);
+  expect(parsedChars).toBeLessThan(1.2 * code.length);
 });

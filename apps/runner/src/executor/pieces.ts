@@ -1,5 +1,7 @@
 const PIECE_CHARS = 8192;
 const GROWTH = 4;
+/** Of the code that remains, the most that is staked on a further guess. */
+const MAX_STAKE = 1 / 8;
 /** A line that begins with a word which cannot continue a finished statement. */
 const LIKELY_STATEMENT = /\n(?=[A-Za-z_$])(?!(?:else|catch|finally|in|instanceof)\b)/g;
 
@@ -31,6 +33,7 @@ export function* parseInPieces<Parsed>(
     } catch (error) {
       if (end === code.length) throw error;
       reach = text.length * GROWTH;
+      if (reach > (code.length - offset) * MAX_STAKE) reach = code.length;
       continue;
     }
     yield { offset, text, parsed };
