@@ -1,7 +1,7 @@
 import { Refusal } from "@onetake/contract";
 import { type Deferred, deferred } from "@onetake/deadline";
 import type { Seat, WaitingRoom, Wake } from "@onetake/idempotency";
-import { parseNews, type Store, type StoredCall, StoreUnavailable } from "@onetake/store";
+import { type News, type Store, type StoredCall, StoreUnavailable } from "@onetake/store";
 import type { FastifyReply } from "fastify";
 import { Deliveries } from "./deliveries.ts";
 
@@ -26,26 +26,26 @@ export function hasEnded(call: StoredCall): boolean {
 export class Waiters {
   isDraining = false;
   private readonly store: Store;
-  private readonly room: WaitingRoom;
+  private readonly room: WaitingRoom<News>;
   private readonly deliveries: Deliveries;
   /** Those who can come back to another replica without harm. */
-  private readonly movable = new Set<Seat>();
+  private readonly movable = new Set<Seat<News>>();
   private callers = 0;
   private emptied: Deferred<void> | undefined;
 
-  constructor(store: Store, room: WaitingRoom) {
+  constructor(store: Store, room: WaitingRoom<News>) {
     this.store = store;
     this.room = room;
     this.deliveries = new Deliveries(store);
   }
 
   /** Takes a seat before the call exists, so that no wake-up can come too early. */
-  reserve(callId: string, caller: Caller): Seat {
+  reserve(callId: string, caller: Caller): Seat<News> {
     return this.room.enter({ callId, callerId: caller.id });
   }
 
   /** Waits as the caller who made the call, and whose presence keeps it alive. Undefined if it left. */
-  endOfOwn(caller: Caller, reserved: Seat): Promise<StoredCall | undefined> {
+  endOfOwn(caller: Caller, reserved: Seat<News>): Promise<StoredCall | undefined> {
     return this.attend(caller.id, caller, reserved, () => false);
   }
 
@@ -105,7 +105,7 @@ export class Waiters {
   private async attend(
     callId: string,
     caller: Caller,
-    seat: Seat,
+    seat: Seat<News>,
     isOverdue: () => boolean,
   ): Promise<StoredCall | undefined> {
     this.callers++;
@@ -132,7 +132,7 @@ export class Waiters {
   }
 
   private async wait(
-    seat: Seat,
+    seat: Seat<News>,
     tenant: string,
     callId: string,
     { raw: response }: FastifyReply,
@@ -153,14 +153,18 @@ export class Waiters {
     }
   }
 
-  private async interpret(wake: Wake, tenant: string, id: string): Promise<StoredCall | undefined> {
+  private async interpret(
+    wake: Wake<News>,
+    tenant: string,
+    id: string,
+  ): Promise<StoredCall | undefined> {
     switch (wake.reason) {
       case "dismissed":
         return undefined;
       case "unreachable":
         throw new StoreUnavailable(true);
       case "ended": {
-        const { answer, released_because } = wake.news ? parseNews(wake.news) : {};
+        const { answer, released_because } = wake.news ?? {};
         if (answer) return { id, state: "settled", answer };
         if (released_because) return { id, state: "released", releasedBecause: released_because };
         const call = await this.read(tenant, id);

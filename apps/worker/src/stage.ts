@@ -3,6 +3,7 @@ import {
   DEFAULT_EXECUTOR,
   type Failure,
   type FailureCode,
+  hasSteps,
   type Task,
   timedOut,
 } from "@onetake/contract";
@@ -67,9 +68,10 @@ export class Stage {
   /** Runs a started call. When this resolves, its code has ended or is dead. */
   async perform(started: Started, hold: Hold): Promise<Performance> {
     const { call } = started;
-    const hasSteps = call.kind !== "execute" && call.kind !== "repl";
     const task =
-      hasSteps || !call.session ? (JSON.parse(started.task.toString()) as Task) : undefined;
+      hasSteps(call.kind) || !call.session
+        ? (JSON.parse(started.task.toString()) as Task)
+        : undefined;
     const journal = task && "steps" in task ? new StepJournal(this.shift, call, task) : undefined;
     if (journal) this.journals.set(call.id, journal);
     if (task && !call.session)

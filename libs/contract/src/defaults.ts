@@ -16,6 +16,10 @@ export const DEFAULT_VIEWPORT = { width: 1280, height: 720 } as const;
 export const CALL_KINDS = ["execute", "repl", "action", "batch", "replay"] as const;
 export type CallKind = (typeof CALL_KINDS)[number];
 
+export function hasSteps(kind: CallKind): boolean {
+  return kind !== "execute" && kind !== "repl";
+}
+
 export function isComposite(kind: CallKind): kind is "batch" | "replay" {
   return kind === "batch" || kind === "replay";
 }

@@ -1,4 +1,5 @@
 export * from "./deadline.ts";
 export * from "./loop.ts";
 export * from "./retry.ts";
+export * from "./serial.ts";
 export * from "./waits.ts";

@@ -13,37 +13,39 @@ export interface Waiter {
   callerId?: string;
 }
 
-export type Wake =
+export type Wake<News> =
   /** `news` is what was published, unless the end was found by asking. */
-  { reason: "ended"; news?: Buffer } | { reason: "unreachable" } | { reason: "dismissed" };
+  { reason: "ended"; news?: News } | { reason: "unreachable" } | { reason: "dismissed" };
 
-export interface Seat {
+export interface Seat<News> {
   /** Until this is called the seat only listens, as its call may not exist yet. */
-  wait(): Promise<Wake>;
+  wait(): Promise<Wake<News>>;
   dismiss(): void;
 }
 
-export interface WaitingRoomOptions {
+export interface WaitingRoomOptions<News> {
   /** Renews the callers' presence, and returns the ids of the calls that have ended. */
   refresh(waiters: Waiter[]): Promise<string[]>;
   /** How long refreshing may fail before the waiters are told. */
   patienceMs: number;
-  onNews?(news: Buffer): void;
+  parseNews(message: Buffer): News;
+  /** Hears of every call, whether or not anyone here waits for it. */
+  onNews(news: News): void;
 }
 
-interface Occupant extends Waiter {
+interface Occupant<News> extends Waiter {
   isWaiting: boolean;
-  wake(wake: Wake): void;
+  wake(wake: Wake<News>): void;
 }
 
 /** Everyone who waits on this node for a call to end, wherever it runs. */
-export class WaitingRoom {
-  private readonly options: WaitingRoomOptions;
-  private readonly byCall = new Map<string, Set<Occupant>>();
+export class WaitingRoom<News> {
+  private readonly options: WaitingRoomOptions<News>;
+  private readonly byCall = new Map<string, Set<Occupant<News>>>();
   private readonly loop: Loop;
   private outage: Deadline | undefined;
 
-  constructor(options: WaitingRoomOptions) {
+  constructor(options: WaitingRoomOptions<News>) {
     this.options = options;
     this.loop = new Loop(
       REFRESH_MS,
@@ -52,11 +54,12 @@ export class WaitingRoom {
     );
   }
 
-  enter(waiter: Waiter): Seat {
-    const { promise, resolve } = deferred<Wake>();
+  enter(waiter: Waiter): Seat<News> {
+    const { promise, resolve } = deferred<Wake<News>>();
     const occupants = this.byCall.get(waiter.callId) ?? new Set();
-    const occupant: Occupant = {
-      ...waiter,
+    const occupant: Occupant<News> = {
+      callId: waiter.callId,
+      callerId: waiter.callerId,
       isWaiting: false,
       wake: (wake) => {
         if (!occupants.delete(occupant)) return;
@@ -77,9 +80,9 @@ export class WaitingRoom {
   /** Takes a message from `WAKE_CHANNEL`. */
   hear(message: Buffer): void {
     const split = message.indexOf(SPACE);
-    const news = message.subarray(split + 1);
+    const news = this.options.parseNews(message.subarray(split + 1));
     this.wakeAll(message.toString("latin1", 0, split), { reason: "ended", news });
-    this.options.onNews?.(news);
+    this.options.onNews(news);
   }
 
   /** Asks about every call now, for when messages may have been missed. */
@@ -91,7 +94,7 @@ export class WaitingRoom {
     return this.loop.stop();
   }
 
-  private wakeAll(callId: string, wake: Wake): void {
+  private wakeAll(callId: string, wake: Wake<News>): void {
     for (const occupant of this.byCall.get(callId) ?? []) occupant.wake(wake);
   }
 

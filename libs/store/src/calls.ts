@@ -9,7 +9,7 @@ import type {
 } from "@onetake/contract";
 import { REPL_LANE } from "@onetake/contract";
 import type { Waiter } from "@onetake/idempotency";
-import type { Connection, ScriptReply } from "./connection.ts";
+import type { Connection } from "./connection.ts";
 import cancel from "./lua/cancel.lua";
 import claim from "./lua/claim.lua";
 import dropIfEnded from "./lua/drop-if-ended.lua";
@@ -21,6 +21,7 @@ import refreshWaiters from "./lua/refresh-waiters.lua";
 import scanHistory from "./lua/scan-history.lua";
 import { type Page, readPage } from "./paging.ts";
 import { type Blob, type CallRecord, isoTime, type Job, mintId } from "./records.ts";
+import type { ScriptReply } from "./script.ts";
 import type { Shared } from "./shared.ts";
 
 export interface CallRequest {

@@ -2,6 +2,7 @@ import { Deadline, deferred, sleep } from "@onetake/deadline";
 import { type Redis, ReplyError } from "ioredis";
 import { keyPrefix, policyOf, type StoreConfig } from "./config.ts";
 import { createClient, failFast } from "./redis-client.ts";
+import { type Payload, Script, type ScriptReply } from "./script.ts";
 
 /** Replies by which a server says "not now". */
 const TEMPORARY_REPLY =
@@ -20,20 +21,13 @@ export class StoreUnavailable extends Error {
   }
 }
 
-export type Payload = string | Buffer;
-
-export interface ScriptReply<Value> {
-  value: Value;
-  payloads: Buffer[];
-}
-
-type ScriptCommand = (...args: Payload[]) => Promise<Buffer[]>;
-
 export interface ConnectionOptions {
   /** How long a command is tried before it fails. Infinity means until the connection is closed. */
   patienceMs: number;
   /** How long Redis may leave a command unanswered before the connection counts as dead. */
   silenceMs: number;
+  /** How many requests may share one run of a script. */
+  maxGroup: number;
 }
 
 /** One connection to Redis. Every command is safe to repeat, so one that was cut off is sent again. */
@@ -43,15 +37,16 @@ export class Connection {
   private readonly policy: string;
   private readonly patienceMs: number;
   private readonly replicas: number;
-  private readonly commands = new Map<string, ScriptCommand>();
+  private readonly maxGroup: number;
+  private readonly scripts = new Map<string, Script>();
   private statusChange = deferred();
-  private inFlight = 0;
   private closed = false;
 
-  constructor(config: StoreConfig, { patienceMs, silenceMs }: ConnectionOptions) {
+  constructor(config: StoreConfig, { patienceMs, silenceMs, maxGroup }: ConnectionOptions) {
     this.prefix = keyPrefix(config);
     this.policy = JSON.stringify(policyOf(config));
     this.patienceMs = patienceMs;
+    this.maxGroup = maxGroup;
     this.replicas = config.redis.replicas;
     this.redis = createClient(config.redis, failFast(silenceMs));
     this.redis.on("ready", () => {
@@ -64,13 +59,9 @@ export class Connection {
     return this.redis.status === "ready";
   }
 
-  async run<Value>(
-    script: string,
-    input: object,
-    payloads: Payload[] = [],
-  ): Promise<ScriptReply<Value>> {
+  run<Value>(script: string, input: object, payloads: Payload[] = []): Promise<ScriptReply<Value>> {
     const json = JSON.stringify(input);
-    return parseReply(await this.send(() => this.evaluate(script, json, payloads)));
+    return this.send(() => this.script(script).run<Value>(json, payloads));
   }
 
   /** Runs a script, and says whether enough replicas hold what it wrote. */
@@ -82,7 +73,7 @@ export class Connection {
     const json = JSON.stringify(input);
     return this.send(async (redis) => {
       const { stream } = redis;
-      const reply = parseReply<Value>(await this.evaluate(script, json, payloads));
+      const reply = await this.script(script).run<Value>(json, payloads);
       if (this.replicas === 0) return { ...reply, confirmed: true };
       // WAIT speaks only of the writes of its own connection, and on a new one succeeds at once.
       if (redis.stream !== stream) throw new Error("The connection changed before WAIT");
@@ -100,15 +91,11 @@ export class Connection {
         continue;
       }
       sent = true;
-      this.groupWrites();
-      this.inFlight++;
       try {
         return await command(this.redis);
       } catch (error) {
         if (error instanceof ReplyError && !TEMPORARY_REPLY.test((error as Error).message))
           throw error;
-      } finally {
-        this.inFlight--;
       }
       await sleep(RESEND_PAUSE_MS);
     }
@@ -121,26 +108,12 @@ export class Connection {
     this.redis.disconnect();
   }
 
-  /** Under load the commands of one tick share a write, and so a sync. A lone one leaves at once. */
-  private groupWrites(): void {
-    const { stream } = this.redis;
-    if (this.inFlight === 0 || stream.writableCorked > 0) return;
-    stream.cork();
-    setImmediate(() => stream.uncork());
-  }
-
-  private evaluate(script: string, input: string, payloads: Payload[]): Promise<Buffer[]> {
-    let command = this.commands.get(script);
-    if (!command) {
-      const name = `script${this.commands.size}`;
-      this.redis.defineCommand(name, { lua: script, numberOfKeys: 1 });
-      command = (Reflect.get(this.redis, `${name}Buffer`) as ScriptCommand).bind(this.redis);
-      this.commands.set(script, command);
+  private script(lua: string): Script {
+    let script = this.scripts.get(lua);
+    if (!script) {
+      script = new Script(this.redis, lua, [this.prefix, this.policy], this.maxGroup);
+      this.scripts.set(lua, script);
     }
-    return command(this.prefix, this.policy, input, ...payloads);
+    return script;
   }
-}
-
-function parseReply<Value>([outcome, ...payloads]: Buffer[]): ScriptReply<Value> {
-  return { value: JSON.parse(String(outcome)) as Value, payloads };
 }

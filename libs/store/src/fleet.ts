@@ -65,7 +65,10 @@ export class Fleet {
   async heartbeat({ lastToken, ...pulse }: Pulse): Promise<Orders> {
     const { leaseMs } = this.shared.config;
     // Its own connection, which gives up early: a lease counts from when its renewal was first sent.
-    this.leaseConnection ??= this.shared.connect(leaseMs / 2, leaseMs / 4);
+    this.leaseConnection ??= this.shared.connect({
+      silenceMs: leaseMs / 2,
+      patienceMs: leaseMs / 4,
+    });
     return (await this.leaseConnection.run<Orders>(heartbeat, { ...pulse, last_token: lastToken }))
       .value;
   }

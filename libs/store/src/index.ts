@@ -21,6 +21,6 @@ export {
   type StartedCall,
   type StopReason,
 } from "./records.ts";
-export { type Aftermath, type LanePosition, parseNews, type Start } from "./runs.ts";
+export type { Aftermath, Start, Ticket } from "./runs.ts";
 export type { FoundSession, SessionBrowser } from "./sessions.ts";
 export { Store } from "./store.ts";

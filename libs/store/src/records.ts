@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
 import type { CallKind, CallState, RefusalCode } from "@onetake/contract";
 
+const NEWLINE = 0x0a;
+
 /** Senders mint ids, so that a command that is sent twice names the same thing twice. */
 export function mintId(kind: "call" | "ses" | "wrk" | "blob" | "req"): string {
   return `${kind}_${randomUUID().replaceAll("-", "")}`;
@@ -22,7 +24,6 @@ export interface CallRecord {
   kind: CallKind;
   class: "waiting" | "async";
   state: CallState;
-  timeout_ms: number;
   created_at: number;
   replays: number;
   idempotency_key?: string;
@@ -35,6 +36,7 @@ export interface CallRecord {
 export interface StartedCall extends CallRecord {
   worker: string;
   token: number;
+  timeout_ms: number;
   queued_at: number;
   started_at: number;
   generation?: number;
@@ -61,15 +63,26 @@ export interface Job {
   worker?: string;
 }
 
-/** What is published when a call ends, ahead of a small answer. */
+/** What is published when a call ends. */
 export interface News {
   kind: CallKind;
   released_because?: RefusalCode;
   outcome?: string;
   queued_ms?: number;
   duration_ms?: number;
+  /** Comes along if it is small. */
+  answer?: Buffer;
 }
 
 export function isoTime(ms: number): string {
   return new Date(ms).toISOString();
+}
+
+/** Wake-ups and stored steps are a line of JSON, and then bytes if there are any. */
+export function splitLine(bytes: Buffer): [head: string, rest: Buffer | undefined] {
+  const end = bytes.indexOf(NEWLINE);
+  return [
+    bytes.toString("utf8", 0, end),
+    end + 1 < bytes.length ? bytes.subarray(end + 1) : undefined,
+  ];
 }

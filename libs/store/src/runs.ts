@@ -1,4 +1,4 @@
-import { cutShort, type RefusalCode, type Task } from "@onetake/contract";
+import { cutShort, hasSteps, type RefusalCode, type Task } from "@onetake/contract";
 import { Deadline } from "@onetake/deadline";
 import { type CompletedStep, composeAnswer, type Ending } from "./answer.ts";
 import type { Connection } from "./connection.ts";
@@ -7,41 +7,43 @@ import recordStep from "./lua/record-step.lua";
 import releaseUnready from "./lua/release-unready.lua";
 import settleIfRunning from "./lua/settle-if-running.lua";
 import startIfQueued from "./lua/start-if-queued.lua";
-import type { News, StartedCall } from "./records.ts";
+import { type News, type StartedCall, splitLine } from "./records.ts";
 import type { Shared } from "./shared.ts";
 
 const INLINE_ANSWER_BYTES = 256 * 1024;
-const NEWLINE = 0x0a;
 
-/** Where a session's call is to start, and what its worker knows of the session. */
-export interface LanePosition {
-  session: string;
-  epoch: number;
-  lane: string;
-  revision: number;
-}
-
-export interface StartRequest extends Partial<LanePosition> {
-  call: string;
+/** Who is to start a call, and for a session's call what that worker knows of the session. */
+export interface Ticket {
   worker: string;
   token: number;
+  session?: string;
+  epoch?: number;
+  lane?: string;
+  revision?: number;
+}
+
+export interface StartRequest extends Ticket {
+  call: string;
 }
 
 export type Start =
   /** Unless `confirmed`, a failover may forget the start, so the code must not run. */
   | { outcome: "started"; call: StartedCall; task: Buffer; confirmed: boolean }
-  | { outcome: "skipped"; next?: string }
-  | { outcome: "stale" | "held" };
+  /** `next` is the call to try now, or if "stale" once the worker has caught up with the session. */
+  | { outcome: "skipped" | "stale" | "held"; next?: string };
 
 /** What becomes of the session with this call. */
 export interface Aftermath {
   browser?: "lost" | "closed";
   captureMs?: number;
+  /** The lane's executor is ready, so its next call may start in the same step. */
+  next?: Ticket;
 }
 
 export interface Settlement {
   outcome: "settled" | "fenced";
-  next?: string;
+  /** What came of the lane's next call. */
+  next?: Start;
 }
 
 /** Calls as workers and the sweeper see them. */
@@ -64,9 +66,8 @@ export class Runs {
         startIfQueued,
         request,
       );
-      if (value.outcome !== "started") return value;
-      if (confirmed || patience.expired)
-        return { ...value, task: payloads[0] as Buffer, confirmed };
+      if (value.outcome !== "started" || confirmed || patience.expired)
+        return startOf(value, payloads, confirmed);
     }
   }
 
@@ -86,12 +87,8 @@ export class Runs {
     );
   }
 
-  settle(
-    call: StartedCall,
-    ending: Ending,
-    { browser, captureMs }: Aftermath = {},
-  ): Promise<Settlement> {
-    return this.store(call, ending, { browser, capture_ms: captureMs });
+  settle(call: StartedCall, ending: Ending, aftermath: Aftermath = {}): Promise<Settlement> {
+    return this.store(call, ending, aftermath);
   }
 
   /** Answers for a worker that cannot, with the steps that it had stored. */
@@ -104,7 +101,7 @@ export class Runs {
       durationMs: now - call.started_at,
       kept: { durability: call.session ? "unknown" : undefined },
     };
-    if (call.kind !== "execute" && call.kind !== "repl") {
+    if (hasSteps(call.kind)) {
       const { bulk } = this.shared;
       const key = `${bulk.prefix}call:${call.id}`;
       const entries = await bulk.send((redis) => redis.lrangeBuffer(`${key}:progress`, 0, -1));
@@ -115,7 +112,7 @@ export class Runs {
       if (!task || !("steps" in task)) return;
       ending.steps = { task, completed: entries.map(parseStep) };
     }
-    await this.store(call, ending, { lost: true });
+    await this.store(call, ending, {}, true);
   }
 
   /** Offers a throwaway call that was taken to other workers, or with a refusal releases it. */
@@ -123,57 +120,53 @@ export class Runs {
     await this.shared.main.run(giveBack, { ...request, refusal });
   }
 
-  /** Returns the call that may start next. */
-  async releaseUnready(
-    call: string,
-    worker: string,
-    position: LanePosition,
-  ): Promise<string | undefined> {
-    return (
-      await this.shared.main.run<{ next?: string }>(releaseUnready, { call, worker, ...position })
-    ).value.next;
+  async releaseUnready(request: Omit<StartRequest, "token">): Promise<void> {
+    await this.shared.main.run(releaseUnready, request);
   }
 
-  private async store(call: StartedCall, ending: Ending, extra: object): Promise<Settlement> {
+  private async store(
+    call: StartedCall,
+    ending: Ending,
+    aftermath: Aftermath,
+    lost?: true,
+  ): Promise<Settlement> {
+    const { main, blobs, config } = this.shared;
     const { body, summary } = composeAnswer(call, ending);
     const { queued_ms, duration_ms, error_code = "success" } = summary;
     const news: News = { kind: call.kind, outcome: error_code, queued_ms, duration_ms };
-    const input = {
-      call: call.id,
-      worker: call.worker,
-      token: call.token,
-      news: JSON.stringify(news),
-      ...extra,
-    };
+    const texts = [JSON.stringify(news), JSON.stringify(summary)];
     for (;;) {
-      const blob =
-        body.length > INLINE_ANSWER_BYTES ? await this.shared.blobs.stage([body]) : undefined;
-      const { value } = await this.shared.main.run<Settlement | { outcome: "not_staged" }>(
+      const blob = body.length > INLINE_ANSWER_BYTES ? await blobs.stage([body]) : undefined;
+      const input = {
+        call: call.id,
+        worker: call.worker,
+        token: call.token,
+        lost,
+        blob,
+        browser: aftermath.browser,
+        capture_ms: aftermath.captureMs,
+        // A start that replicas must confirm goes by itself.
+        next: config.redis.replicas === 0 ? aftermath.next : undefined,
+      };
+      const { value, payloads } = await main.run<Settlement | { outcome: "not_staged" }>(
         settleIfRunning,
-        { ...input, blob },
-        blob ? [JSON.stringify(summary)] : [JSON.stringify(summary), body],
+        input,
+        blob ? texts : [...texts, body],
       );
-      if (blob && value.outcome !== "settled") this.shared.blobs.discard(blob);
-      if (value.outcome !== "not_staged") return value;
+      if (blob && value.outcome !== "settled") blobs.discard(blob);
+      if (value.outcome !== "not_staged")
+        return { outcome: value.outcome, next: value.next && startOf(value.next, payloads, true) };
     }
   }
 }
 
-function splitLine(bytes: Buffer): [head: string, rest: Buffer | undefined] {
-  const end = bytes.indexOf(NEWLINE);
-  return [
-    bytes.toString("utf8", 0, end),
-    end + 1 < bytes.length ? bytes.subarray(end + 1) : undefined,
-  ];
+function startOf(start: Start, [record, task]: Buffer[], confirmed: boolean): Start {
+  return start.outcome === "started"
+    ? { outcome: "started", call: JSON.parse(String(record)), task: task as Buffer, confirmed }
+    : start;
 }
 
 function parseStep(entry: Buffer): CompletedStep {
   const [result, data] = splitLine(entry);
   return { ...JSON.parse(result), data };
-}
-
-/** Reads a wake-up: what happened, and the answer if it was small enough to come along. */
-export function parseNews(message: Buffer): News & { answer?: Buffer } {
-  const [news, answer] = splitLine(message);
-  return { ...JSON.parse(news), answer };
 }

@@ -1,13 +1,15 @@
 import { Subscriber } from "@onetake/idempotency";
 import { Blobs } from "./blobs.ts";
 import type { StoreConfig } from "./config.ts";
-import { Connection } from "./connection.ts";
+import { Connection, type ConnectionOptions } from "./connection.ts";
 import { Health } from "./health.ts";
 import { createClient, failFast } from "./redis-client.ts";
 import { Topology } from "./topology.ts";
 
 const SILENCE_MS = 4000;
 const BULK_SILENCE_MS = 30_000;
+/** Few enough that Redis is busy with one group for some milliseconds at most. */
+const MAX_GROUP = 64;
 const BULK_BYTES = 64 * 1024;
 
 /** The connections of one node, which all parts of the store share. */
@@ -26,8 +28,8 @@ export class Shared {
   constructor(config: StoreConfig, patienceMs: number) {
     this.config = config;
     this.patienceMs = patienceMs;
-    this.main = this.connect(SILENCE_MS);
-    this.bulk = this.connect(BULK_SILENCE_MS);
+    this.main = this.connect();
+    this.bulk = this.connect({ silenceMs: BULK_SILENCE_MS, maxGroup: 1 });
     this.blobs = new Blobs(this.bulk);
     this.subscriber = new Subscriber(
       createClient(config.redis, { ...failFast(SILENCE_MS), autoResubscribe: false }),
@@ -36,8 +38,13 @@ export class Shared {
     this.health = new Health(this.main, this.topology, config.log);
   }
 
-  connect(silenceMs = SILENCE_MS, patienceMs = this.patienceMs): Connection {
-    const connection = new Connection(this.config, { patienceMs, silenceMs });
+  connect(options?: Partial<ConnectionOptions>): Connection {
+    const connection = new Connection(this.config, {
+      patienceMs: this.patienceMs,
+      silenceMs: SILENCE_MS,
+      maxGroup: MAX_GROUP,
+      ...options,
+    });
     this.connections.push(connection);
     return connection;
   }

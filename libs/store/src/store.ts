@@ -7,8 +7,8 @@ import type { Health } from "./health.ts";
 import { Jobs } from "./jobs.ts";
 import { Placements } from "./placements.ts";
 import { Questions } from "./questions.ts";
-import type { News } from "./records.ts";
-import { parseNews, Runs } from "./runs.ts";
+import { type News, splitLine } from "./records.ts";
+import { Runs } from "./runs.ts";
 import { Sessions } from "./sessions.ts";
 import { Shared } from "./shared.ts";
 import { Sweeper } from "./sweeper.ts";
@@ -50,11 +50,15 @@ export class Store {
   }
 
   /** `onNews` hears of every call that ends, anywhere in the fleet. */
-  async openWaitingRoom(onNews: (news: News) => void): Promise<WaitingRoom> {
-    const room = new WaitingRoom({
+  async openWaitingRoom(onNews: (news: News) => void): Promise<WaitingRoom<News>> {
+    const room = new WaitingRoom<News>({
       refresh: (waiters) => this.calls.refreshWaiters(waiters),
       patienceMs: this.shared.config.leaseMs,
-      onNews: (message) => onNews(parseNews(message)),
+      parseNews: (message) => {
+        const [head, answer] = splitLine(message);
+        return Object.assign(JSON.parse(head), { answer });
+      },
+      onNews,
     });
     await this.shared.subscriber.subscribe(this.shared.main.prefix + WAKE_CHANNEL, {
       onMessage: (message) => room.hear(message),

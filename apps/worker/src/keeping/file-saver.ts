@@ -1,7 +1,7 @@
 import { LIMITS, type Limits, limitSetting, type StoredFile } from "@onetake/contract";
+import { Serial } from "@onetake/deadline";
 import { type Blob, BlobGone, type Folder, fileUrl, type Store } from "@onetake/store";
 import type { Sandbox } from "../sandbox/index.ts";
-import { Serial } from "./serial.ts";
 
 export type FileStatus =
   | { status: "saved"; file?: StoredFile }

@@ -1,6 +1,6 @@
 import { limitPassed, partCost } from "@onetake/contract";
+import { Serial } from "@onetake/deadline";
 import type { Placement, StateChanges, Store } from "@onetake/store";
-import { Serial } from "./serial.ts";
 
 /** Brings Redis up to a session's state, writing only the parts that changed. */
 export class StateSaver {

@@ -1,18 +1,10 @@
-import { Deadline, deferred, sleep } from "@onetake/deadline";
-import type {
-  Aftermath,
-  GiveUpReason,
-  Job,
-  LanePosition,
-  Placement,
-  SessionBrowser,
-} from "@onetake/store";
+import { Deadline, deferred, Serial, sleep } from "@onetake/deadline";
+import type { Aftermath, GiveUpReason, Job, Placement, SessionBrowser } from "@onetake/store";
+import type { Report } from "@onetake/wire";
 import type { Hold } from "../holds.ts";
-import { Serial } from "../keeping/serial.ts";
-import { prepareLane } from "../pool.ts";
 import type { ShiftContext } from "../shift-context.ts";
-import type { Stage, Started } from "../stage.ts";
-import { Lane } from "./lane.ts";
+import type { Stage } from "../stage.ts";
+import { Lane, type LaneHost } from "./lane.ts";
 import { openSession } from "./opening.ts";
 
 const COLLECT_MS = 20_000;
@@ -20,7 +12,7 @@ const SAVE_RETRY_MS = 500;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 /** A session from when this worker is given it until it has no process here. */
-export class HostedSession {
+export class HostedSession implements LaneHost {
   readonly placement: Placement;
   readonly hold: Hold;
   readonly gone: Promise<void>;
@@ -29,11 +21,11 @@ export class HostedSession {
   private readonly lanes = new Map<string, Lane>();
   private readonly syncs = new Serial();
   private readonly departure = deferred<GiveUpReason>();
-  private readonly opened: Promise<Stage | undefined>;
+  readonly opened: Promise<Stage | undefined>;
   private leavingBecause: GiveUpReason | undefined;
   private isBrowserDead = false;
   private isFallingAsleep = false;
-  private revision = -1;
+  revision = -1;
   private lastUsedAt = performance.now();
   private capturingUntil = 0;
   private sleepTimer: NodeJS.Timeout | undefined;
@@ -47,6 +39,18 @@ export class HostedSession {
     this.checkSleepIn(placement.sleep_after_ms);
   }
 
+  get id(): string {
+    return this.placement.id;
+  }
+
+  get epoch(): number {
+    return this.placement.epoch;
+  }
+
+  get isLeaving(): boolean {
+    return this.leavingBecause !== undefined;
+  }
+
   /** How long it has had nothing to do. */
   get idleMs(): number {
     const isBusy = !this.stage || [...this.lanes.values()].some((lane) => !lane.isIdle);
@@ -56,18 +60,12 @@ export class HostedSession {
   }
 
   get isOnItsWayOut(): boolean {
-    return this.isFallingAsleep || this.leavingBecause !== undefined;
+    return this.isFallingAsleep || this.isLeaving;
   }
 
   offer({ call, lane: name = "" }: Job): void {
-    let lane = this.lanes.get(name);
-    if (!lane) {
-      const created: Lane = new Lane((id) =>
-        this.attempt(created, name, id).catch((err) => this.fail(err)),
-      );
-      this.lanes.set(name, created);
-      lane = created;
-    }
+    const lane = this.lanes.get(name) ?? new Lane(this.shift, this, name);
+    this.lanes.set(name, lane);
     lane.offer(call);
   }
 
@@ -110,68 +108,15 @@ export class HostedSession {
       return this.stage;
     } catch (err) {
       if (!this.shift.isDraining)
-        this.shift.config.log.error({ err, session: this.placement.id }, "A session did not open");
+        this.shift.config.log.error({ err, session: this.id }, "A session did not open");
       this.leave("unopened");
       return undefined;
     }
   }
 
-  private async attempt(lane: Lane, name: string, call: string): Promise<string | undefined> {
-    const { store, workerId: worker, holds } = this.shift;
-    const stage = await this.opened;
-    if (!stage || this.leavingBecause) return undefined;
-    if (!lane.isReady) {
-      lane.isReady = await prepareLane(stage.sandbox, name, false).then(
-        () => true,
-        () => false,
-      );
-      if (this.leavingBecause) return undefined;
-      if (!lane.isReady) {
-        // A sandbox in which no executor starts is of no more use.
-        await stage.sandbox.destroy();
-        await store.runs.releaseUnready(call, worker, this.position(name));
-        return undefined;
-      }
-    }
-
-    const hold = holds.open();
-    try {
-      const start = await store.runs.start({
-        call,
-        worker,
-        token: hold.token,
-        ...this.position(name),
-      });
-      switch (start.outcome) {
-        case "started": {
-          const settled = this.perform(stage, lane, start, hold);
-          lane.running = settled.catch(() => {});
-          return await settled;
-        }
-        case "skipped":
-          return start.next;
-        case "stale":
-          await this.sync(stage);
-          return call;
-        case "held":
-          return undefined;
-      }
-    } finally {
-      hold.release();
-    }
-  }
-
-  private async perform(
-    stage: Stage,
-    lane: Lane,
-    started: Started,
-    hold: Hold,
-  ): Promise<string | undefined> {
-    const { ending, report } = await stage.perform(started, hold);
-    lane.isReady = report.laneReady;
+  async conclude(stage: Stage, report: Report): Promise<Aftermath> {
     this.lastUsedAt = performance.now();
     this.capturingUntil = this.lastUsedAt + (report.captureMs ?? 0);
-
     const aftermath: Aftermath = { captureMs: report.captureMs && Math.ceil(report.captureMs) };
     if (report.spent) {
       this.lose();
@@ -181,10 +126,10 @@ export class HostedSession {
       this.leave("closed");
       aftermath.browser = "closed";
     }
-    return (await this.shift.store.runs.settle(started.call, ending, aftermath)).next;
+    return aftermath;
   }
 
-  private sync({ keeper, sandbox }: Stage): Promise<void> {
+  sync({ keeper, sandbox }: Stage): Promise<void> {
     return this.syncs.run(async () => {
       for (;;) {
         const read = await keeper.files.mirror(() =>
@@ -240,24 +185,15 @@ export class HostedSession {
     );
   }
 
-  private position(lane: string): LanePosition {
-    return {
-      session: this.placement.id,
-      epoch: this.placement.epoch,
-      lane,
-      revision: this.revision,
-    };
-  }
-
   private lose(): void {
     this.isBrowserDead = true;
     this.leave("lost");
   }
 
   /** After a fault of our own nothing is known of the session, so it starts afresh from what is saved. */
-  private async fail(err: unknown): Promise<undefined> {
+  async fail(err: unknown): Promise<undefined> {
     if (!this.leavingBecause)
-      this.shift.config.log.error({ err, session: this.placement.id }, "A session failed");
+      this.shift.config.log.error({ err, session: this.id }, "A session failed");
     this.lose();
     await this.stage?.sandbox.destroy();
     return undefined;

@@ -74,16 +74,14 @@ local function session_limit_passed(session)
 end
 
 local function tenant_limit_passed()
-  local pending, keys, unread_bytes =
-    unpack(redis.call("HMGET", tenant_key(tenant, "usage"), call.class .. "_calls", "keys", "unread_bytes"))
-  if (tonumber(pending) or 0) >= policy[call.class .. "_calls"] then
+  if usage_of(tenant, call.class .. "_calls") >= policy[call.class .. "_calls"] then
     return "too_many_calls", call.class .. "Calls"
   end
-  if call.key_slot and (tonumber(keys) or 0) >= policy.keys then
+  if call.key_slot and usage_of(tenant, "keys") >= policy.keys then
     return "too_many_keys", "keys"
   end
   -- A caller who waits reads its answer at once, so it is let in for longer.
-  if (tonumber(unread_bytes) or 0) >= policy.answer_bytes * (call.pinned and 1 or 2) then
+  if usage_of(tenant, "unread_bytes") >= policy.answer_bytes * (call.pinned and 1 or 2) then
     return "storage_full", "answerBytes"
   end
   if input.memory_full then
@@ -141,7 +139,7 @@ if call.key_slot then
   add_usage(tenant, "keys", 1)
 end
 count_pending(call, 1)
-redis.call("SET", call_key(call.id, "task"), ARGV[FIRST_PAYLOAD])
+redis.call("SET", call_key(call.id, "task"), payloads[1])
 redis.call("ZADD", tenant_key(tenant, "history"), now_us, call.id)
 call.created_at, call.replays = now, 0
 if not call.pinned then

@@ -5,7 +5,7 @@
 -- Outcomes: created, found, replayed (each with the record, and the view as payload); refused.
 --- @include "./includes/usage.lua"
 
-local session, tenant, view = input.session, input.session.tenant, ARGV[FIRST_PAYLOAD]
+local session, tenant, view = input.session, input.session.tenant, payloads[1]
 
 local function existing(outcome, record)
   return reply({ outcome = outcome, session = record }, redis.call("GET", session_key(record.id, "view")))
@@ -46,9 +46,9 @@ session.created_at, session.last_used_at, session.epoch, session.revision = now,
 session.pending, session.retired = {}, {}
 session.executors = { [policy.default_lane] = { created_at = now, last_used_at = now } }
 save_session(session)
-redis.call("MSET", session_key(session.id, "view"), view, session_key(session.id, "browser"), ARGV[FIRST_PAYLOAD + 1])
-for index = FIRST_PAYLOAD + 2, #ARGV, 2 do
-  redis.call("HSET", session_key(session.id, "state"), ARGV[index], ARGV[index + 1])
+redis.call("MSET", session_key(session.id, "view"), view, session_key(session.id, "browser"), payloads[2])
+for index = 3, #payloads, 2 do
+  redis.call("HSET", session_key(session.id, "state"), payloads[index], payloads[index + 1])
 end
 redis.call("ZADD", tenant_key(tenant, "sessions"), now_us, session.id)
 redis.call("ZADD", tenant_key(tenant, "all-sessions"), now_us, session.id)

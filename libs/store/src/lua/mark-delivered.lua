@@ -7,7 +7,7 @@ for _, id in ipairs(input.calls) do
   if call and not is_stub(call) and call.state == "settled" and not call.delivered then
     mark_delivered(call)
     save_call(call)
-    make_room(call.tenant, usage_of(call.tenant, "answer_bytes"))
+    make_room(call.tenant)
   end
 end
 return reply({})

@@ -17,5 +17,5 @@ for _, id in ipairs(redis.call("SMEMBERS", prefix .. "workers")) do
   end
   table.insert(workers, worker)
 end
-local pending_calls = tonumber(redis.call("HGET", prefix .. "fleet", "pending_calls")) or 0
+local pending_calls = count_of(prefix .. "fleet", "pending_calls")
 return reply({ workers = listed(workers), backlog = backlog_size(), pending_calls = pending_calls })

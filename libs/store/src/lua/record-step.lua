@@ -8,6 +8,6 @@ if redis.call("HGET", worker_key(input.worker, "holds"), input.token) ~= input.c
 end
 local progress = call_key(input.call, "progress")
 if redis.call("LLEN", progress) == input.index then
-  redis.call("RPUSH", progress, ARGV[FIRST_PAYLOAD])
+  redis.call("RPUSH", progress, payloads[1])
 end
 return reply({ outcome = "stored" })

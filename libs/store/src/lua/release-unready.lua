@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Releases a session's queued call for which no executor could be started.
--- Input: call, session, worker, epoch. Returns the call that may start next.
+-- Input: call, session, worker, epoch.
 --- @include "./includes/ending.lua"
 
 local call, session = load_call(input.call), load_session(input.session)
@@ -9,4 +9,4 @@ if not (call and call.state == "queued" and session.owner == input.worker and se
 end
 release(call, session, "browser_unavailable")
 save_session(session)
-return reply({ next = next_in_lane(session, call.lane) })
+return reply({})

@@ -11,12 +11,12 @@ if not session or not session.owner or session.epoch ~= input.epoch then
 end
 
 if input.number > session.state_number then
-  local state, first_part = session_key(session.id, "state"), FIRST_PAYLOAD + input.removed
-  for index = first_part, #ARGV, 2 do
-    redis.call("HSET", state, ARGV[index], ARGV[index + 1])
+  local state, first_part = session_key(session.id, "state"), input.removed + 1
+  for index = first_part, #payloads, 2 do
+    redis.call("HSET", state, payloads[index], payloads[index + 1])
   end
-  for index = FIRST_PAYLOAD, first_part - 1 do
-    redis.call("HDEL", state, ARGV[index])
+  for index = 1, input.removed do
+    redis.call("HDEL", state, payloads[index])
   end
   session.state_number = input.number
 end

@@ -4,6 +4,6 @@
 
 local STAGED_MS = 600000
 
-redis.call("HSET", staged_key(input.blob), input.index, ARGV[FIRST_PAYLOAD])
+redis.call("HSET", staged_key(input.blob), input.index, payloads[1])
 redis.call("PEXPIRE", staged_key(input.blob), STAGED_MS)
 return reply({})

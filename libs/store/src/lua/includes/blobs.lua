@@ -21,7 +21,7 @@ end
 
 local function erase_file(tenant, blob)
   redis.call("UNLINK", blob_key(blob.id))
-  subtract_usage(tenant, "file_bytes", blob.size)
+  add_usage(tenant, "file_bytes", -blob.size)
 end
 
 -- A folder is a hash from file names to blobs.

@@ -7,12 +7,13 @@
 
 local function count_pending(call, amount)
   add_usage(call.tenant, call.class .. "_calls", amount)
-  redis.call("HINCRBY", prefix .. "fleet", "pending_calls", amount)
+  add_to_count(prefix .. "fleet", "pending_calls", amount)
 end
 
 -- What releasing and settling have in common.
 local function end_call(call, session)
   count_pending(call, -1)
+  call.grace_ms, call.timeout_ms, call.queue_timeout_ms, call.queue_deadline = nil, nil, nil, nil
   forget_presence(call.id)
   redis.call("UNLINK", call_key(call.id, "task"), call_key(call.id, "progress"))
   if call.worker then
@@ -33,7 +34,7 @@ local function release(call, session, refusal)
   end_call(call, session)
   if call.key_slot then
     free_key(call.key_slot, call.id)
-    subtract_usage(call.tenant, "keys", 1)
+    add_usage(call.tenant, "keys", -1)
   end
   call.state, call.released_because = "released", refusal
   retain_call(call, 0)

@@ -3,15 +3,15 @@
 -- Calls, sessions and workers are JSON records. They hold ids and numbers only: what users wrote
 -- stays opaque, in keys beside them, because cjson would change it.
 local function call_key(id, part)
-  return prefix .. "call:" .. id .. (part and ":" .. part or "")
+  return prefix .. "call:" .. id .. (part and ":" or "") .. (part or "")
 end
 
 local function session_key(id, part)
-  return prefix .. "session:" .. id .. (part and ":" .. part or "")
+  return prefix .. "session:" .. id .. (part and ":" or "") .. (part or "")
 end
 
 local function worker_key(id, part)
-  return prefix .. "worker:" .. id .. (part and ":" .. part or "")
+  return prefix .. "worker:" .. id .. (part and ":" or "") .. (part or "")
 end
 
 local function tenant_key(tenant, part)
@@ -22,8 +22,11 @@ local function load_call(id)
   return read_record(call_key(id))
 end
 
+-- Returns the record as it is stored.
 local function save_call(call)
-  redis.call("SET", call_key(call.id), cjson.encode(call))
+  local json = cjson.encode(call)
+  redis.call("SET", call_key(call.id), json)
+  return json
 end
 
 local function is_pending(call)

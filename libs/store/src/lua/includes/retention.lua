@@ -2,14 +2,14 @@
 
 -- What an ended call costs beside its texts: its record and its entries in the indexes.
 local RECORD_BYTES = 1200
-local DROPS_PER_SCRIPT = 50
+local DROPS_AT_A_TIME = 50
 
 -- Removes all of an ended call but its key. A stub says that it ran, for as long as that is asked.
 local function drop_call(call)
   local tenant = call.tenant
-  subtract_usage(tenant, "answer_bytes", call.stored_bytes)
+  add_usage(tenant, "answer_bytes", -call.stored_bytes)
   if not call.delivered then
-    subtract_usage(tenant, "unread_bytes", call.stored_bytes)
+    add_usage(tenant, "unread_bytes", -call.stored_bytes)
   end
   if call.answer_blob then
     redis.call("UNLINK", blob_key(call.answer_blob.id))
@@ -35,24 +35,22 @@ local function is_stub(call)
 end
 
 -- Drops delivered answers, oldest first, until the tenant is within its limit.
-local function make_room(tenant, stored_bytes)
-  for _ = 1, DROPS_PER_SCRIPT do
-    if stored_bytes <= policy.answer_bytes then
+local function make_room(tenant)
+  for _ = 1, DROPS_AT_A_TIME do
+    if usage_of(tenant, "answer_bytes") <= policy.answer_bytes then
       return
     end
     local oldest = redis.call("ZRANGE", tenant_key(tenant, "delivered"), 0, 0)[1]
     if not oldest then
       return
     end
-    local call = load_call(oldest)
-    drop_call(call)
-    stored_bytes = stored_bytes - call.stored_bytes
+    drop_call(load_call(oldest))
   end
 end
 
 local function mark_delivered(call)
   call.delivered = true
-  subtract_usage(call.tenant, "unread_bytes", call.stored_bytes)
+  add_usage(call.tenant, "unread_bytes", -call.stored_bytes)
   redis.call("ZADD", tenant_key(call.tenant, "delivered"), call.ended_at, call.id)
 end
 
@@ -60,11 +58,12 @@ end
 local function retain_call(call, text_bytes)
   call.ended_at = now
   call.stored_bytes = RECORD_BYTES + text_bytes
+  add_usage(call.tenant, "answer_bytes", call.stored_bytes)
   add_usage(call.tenant, "unread_bytes", call.stored_bytes)
   if call.state == "released" then
     mark_delivered(call)
   end
   save_call(call)
   schedule("call", call.id, now + policy.retention_ms)
-  make_room(call.tenant, add_usage(call.tenant, "answer_bytes", call.stored_bytes))
+  make_room(call.tenant)
 end
