@@ -7,6 +7,9 @@ import { overLimit } from "./errors.ts";
 import { idempotencyKeyOf } from "./input.ts";
 import { type Caller, hasEnded } from "./waiters.ts";
 
+/** A retry may differ in these. */
+const HOW_TO_WAIT = { queue_timeout_sec: undefined, defer: undefined };
+
 /** A request for a call, checked and with its defaults filled in. */
 export interface Submission {
   body: CallFields;
@@ -79,16 +82,17 @@ function callRequest(
   { tenant, headers }: FastifyRequest,
   { body, task, place }: Submission,
 ): CallRequest {
-  const { queue_timeout_sec, defer, ...whatToRun } = body;
+  const { queue_timeout_sec, defer } = body;
   const asynchronous =
     defer || /(^|,)\s*respond-async\s*($|[,;])/i.test(String(headers.prefer ?? ""));
   return {
     id: mintId("call"),
     tenant,
     kind: task.kind,
-    ...place,
+    address: place?.address,
+    lane: place?.lane,
     key: idempotencyKeyOf(headers),
-    fingerprint: fingerprint({ kind: task.kind, ...whatToRun }),
+    fingerprint: fingerprint(Object.assign({ kind: task.kind }, body, HOW_TO_WAIT)),
     task: JSON.stringify(task),
     timeoutMs: Math.round(body.timeout_sec * 1000),
     queueTimeoutMs: Math.ceil(

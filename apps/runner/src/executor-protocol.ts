@@ -1,4 +1,3 @@
-import { Duplex, type Readable } from "node:stream";
 import type { Attempt, Limits, ReplContent } from "@onetake/contract";
 import type { Report, StepProgress } from "@onetake/wire";
 import type { CdpMessage } from "./browser/cdp.ts";
@@ -83,18 +82,4 @@ export interface LaneMethods {
   /** Answers once the step is stored, with the view for the next. */
   stepDone: { takes: Omit<StepProgress, "callId">; gives: View };
   service: { takes: unknown; gives: unknown };
-}
-
-/** One stream out of two one-way ends. It ends once all of `input` has been read. */
-export function joinEnds(input: Readable, write: (chunk: Buffer) => void): Duplex {
-  const joined = new Duplex({
-    read() {},
-    write(chunk: Buffer, _encoding, done) {
-      write(chunk);
-      done();
-    },
-  });
-  input.on("data", (chunk) => joined.push(chunk));
-  input.on("error", () => {}).on("close", () => joined.push(null));
-  return joined;
 }

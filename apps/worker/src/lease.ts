@@ -31,10 +31,9 @@ export class Lease {
     this.announce();
   }
 
-  /** Waits out an outage. False if the lease will never be renewed. */
-  async regained(): Promise<boolean> {
+  /** Waits out an outage, until the lease is renewed or over. */
+  async regained(): Promise<void> {
     while (!this.isTrusted && !this.isOver) await this.change.promise;
-    return !this.isOver;
   }
 
   private announce(): void {

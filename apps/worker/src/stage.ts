@@ -77,7 +77,9 @@ export class Stage {
     if (task && !call.session)
       this.sandbox.useUpstream("browser" in task ? task.browser?.proxy : undefined);
 
-    const objection = await this.whyNotRun(started, hold);
+    const { lease } = this.shift;
+    if (started.confirmed && !lease.isTrusted) await lease.regained();
+    const objection = this.whyNotRun(started, hold);
     const ledger = this.keeper.openLedger();
     const begunAt = performance.now();
     const { report, result } = objection ? notRun(objection) : await this.run(started, hold);
@@ -104,11 +106,10 @@ export class Stage {
     this.keeper.close();
   }
 
-  private async whyNotRun({ confirmed }: Started, hold: Hold): Promise<Failure | undefined> {
+  private whyNotRun({ confirmed }: Started, hold: Hold): Failure | undefined {
     if (!confirmed)
       return cutShort("cancelled", "Too few Redis replicas confirmed the start, so nothing ran.");
-    if (!(await this.shift.lease.regained()))
-      return cutShort("worker_lost", "The worker's lease ended.");
+    if (this.shift.lease.isOver) return cutShort("worker_lost", "The worker's lease ended.");
     return hold.stoppedWith;
   }
 
@@ -123,7 +124,7 @@ export class Stage {
       void this.sandbox.destroy();
     };
     const timers = [
-      setTimeout(force, call.timeout_ms + SUPERVISOR_MARGIN_MS, timedOut(call.timeout_ms)),
+      setTimeout(() => force(timedOut(call.timeout_ms)), call.timeout_ms + SUPERVISOR_MARGIN_MS),
     ];
     hold.onStop = (failure) => {
       channel.notify("stop", { callId: call.id, failure });

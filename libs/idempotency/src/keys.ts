@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { stringify } from "safe-stable-stringify";
 
 const KEY = /^[\x20-\x7e]{1,255}$/;
@@ -14,6 +14,5 @@ export function parseIdempotencyKey(header: string): string | undefined {
 
 /** Equal for requests that differ only in the order of their fields. */
 export function fingerprint(request: object): string {
-  const digest = createHash("sha256").update(stringify(request)).digest("base64url");
-  return digest.slice(0, FINGERPRINT_CHARS);
+  return hash("sha256", stringify(request), "base64url").slice(0, FINGERPRINT_CHARS);
 }

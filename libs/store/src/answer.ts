@@ -55,32 +55,41 @@ interface Particulars {
 export function composeAnswer(call: StartedCall, ending: Ending): Answer {
   const { failure, kept, steps } = ending;
   const ranSomething = failure?.dispatched === "no" && steps?.completed.length;
-  const verdict = {
+  const { fields, raw, attempts } = particulars(call, ending);
+  const summary: CallSummary = {
     success: !failure,
-    ...failure,
+    error: brief(failure?.error),
+    error_code: failure?.error_code,
     dispatched: ranSomething ? "yes" : failure?.dispatched,
     queued_ms: call.started_at - call.queued_at,
     duration_ms: Math.round(ending.durationMs),
     durability: kept.durability,
-  } as const;
-  const { fields, raw, attempts } = particulars(call, ending);
-  const place = {
+    attempts: attempts.map((attempt) =>
+      attempt.error ? { ...attempt, error: brief(attempt.error) } : attempt,
+    ),
+  };
+  const common: CallAnswer = {
+    success: summary.success,
+    error: failure?.error,
+    error_code: summary.error_code,
+    dispatched: summary.dispatched,
+    hint: failure?.hint,
+    queued_ms: summary.queued_ms,
+    duration_ms: summary.duration_ms,
+    durability: kept.durability,
     call_id: call.id,
     session_id: call.session,
     generation: call.generation,
     restored: call.restored,
+    warning: kept.warning,
+    files: kept.files,
+    files_dropped: kept.files_dropped,
   };
-  const pieces = withRawField({ ...verdict, ...place, ...kept, ...fields }, raw);
-  const { hint: _, ...summary } = { ...verdict, error: brief(failure?.error) };
-  return {
-    body: Buffer.concat(
-      pieces.map((piece) => (typeof piece === "string" ? Buffer.from(piece) : piece)),
-    ),
-    summary: {
-      ...summary,
-      attempts: attempts.map((attempt) => ({ ...attempt, error: brief(attempt.error) })),
-    },
-  };
+  const pieces = withRawField(Object.assign(common, fields), raw);
+  const body = Buffer.concat(
+    pieces.map((piece) => (typeof piece === "string" ? Buffer.from(piece) : piece)),
+  );
+  return { body, summary };
 }
 
 function particulars(call: StartedCall, ending: Ending): Particulars {

@@ -31,6 +31,12 @@ interface Awaited {
   reject(error: Error): void;
 }
 
+export interface ChannelOptions {
+  maxFrameBytes?: number;
+  /** Sends a frame, where the stream only receives. */
+  write?(frame: Buffer): void;
+}
+
 export class ChannelClosed extends Error {
   override name = "ChannelClosed";
 }
@@ -43,20 +49,30 @@ export class Channel<Theirs extends Methods<Theirs>, Ours extends Methods<Ours>>
   /** Resolves, with the reason, once nothing more can be sent or received. */
   readonly closed: Promise<ChannelClosed>;
   private readonly stream: Duplex;
+  private readonly write: (frame: Buffer) => void;
   private readonly handlers: Handlers<Ours>;
   private readonly awaited = new Map<number, Awaited>();
   private lastId = 0;
   private closedBy: ChannelClosed | undefined;
 
-  constructor(stream: Duplex, handlers: Handlers<Ours>, maxFrameBytes = Number.POSITIVE_INFINITY) {
+  constructor(
+    stream: Duplex,
+    handlers: Handlers<Ours>,
+    {
+      maxFrameBytes = Number.POSITIVE_INFINITY,
+      write = (frame) => stream.writable && stream.write(frame),
+    }: ChannelOptions = {},
+  ) {
+    this.write = write;
     this.stream = stream;
     this.handlers = handlers;
-    const decoder = new FrameDecoder(maxFrameBytes);
+    const decoder = new FrameDecoder(maxFrameBytes, (message, bytes) =>
+      this.receive(message as Message, bytes),
+    );
     let cause: Error | undefined;
     stream.on("data", (chunk: Buffer) => {
       try {
-        for (const { message, bytes } of decoder.push(chunk))
-          this.receive(message as Message, bytes);
+        decoder.push(chunk);
       } catch (error) {
         stream.destroy(error as Error);
       }
@@ -98,13 +114,13 @@ export class Channel<Theirs extends Methods<Theirs>, Ours extends Methods<Ours>>
   }
 
   private send(message: Message, bytes = NO_BYTES): void {
-    if (this.stream.writable) this.stream.write(encodeFrame(message, bytes));
+    if (!this.closedBy) this.write(encodeFrame(message, bytes));
   }
 
   private receive({ id, method, value, error }: Message, bytes: Buffer): void {
     if (method !== undefined) {
       if (!Object.hasOwn(this.handlers, method)) throw new Error("An unknown method was called");
-      void this.serve(id, method as keyof Ours, value, bytes);
+      this.serve(id, method as keyof Ours, value, bytes);
       return;
     }
     const awaited = this.awaited.get(id as number);
@@ -114,20 +130,26 @@ export class Channel<Theirs extends Methods<Theirs>, Ours extends Methods<Ours>>
     this.awaited.delete(id as number);
   }
 
-  private async serve(
-    id: number | undefined,
-    method: keyof Ours,
-    value: unknown,
-    bytes: Buffer,
-  ): Promise<void> {
-    try {
-      const reply = await this.handlers[method](value, bytes);
-      if (id !== undefined) this.send({ id, value: reply.value }, reply.bytes);
-    } catch (thrown) {
+  private serve(id: number | undefined, method: keyof Ours, value: unknown, bytes: Buffer): void {
+    const refuse = (thrown: unknown): void => {
       const error = thrown instanceof Error ? thrown : new Error(String(thrown));
       // A failed notification has nobody to tell, and what follows it may rest on it.
       if (id === undefined) this.stream.destroy(error);
       else this.send({ id, error: error.message });
+    };
+    const answer = (reply: Reply<unknown>): void => {
+      try {
+        if (id !== undefined) this.send({ id, value: reply.value }, reply.bytes);
+      } catch (thrown) {
+        refuse(thrown);
+      }
+    };
+    try {
+      const reply = this.handlers[method](value, bytes);
+      if ("then" in reply) reply.then(answer, refuse);
+      else answer(reply);
+    } catch (thrown) {
+      refuse(thrown);
     }
   }
 }

@@ -9,41 +9,45 @@ export function encodeFrame(message: unknown, bytes: Buffer): Buffer {
   frame.writeUInt32BE(jsonBytes, 0);
   frame.writeUInt32BE(bytes.length, 4);
   frame.write(json, HEADER_BYTES);
-  bytes.copy(frame, HEADER_BYTES + jsonBytes);
+  frame.set(bytes, HEADER_BYTES + jsonBytes);
   return frame;
 }
 
 export class FrameDecoder {
   private readonly maxFrameBytes: number;
+  private readonly onFrame: (message: unknown, bytes: Buffer) => void;
   private chunks: Buffer[] = [];
   private heldBytes = 0;
   private neededBytes = HEADER_BYTES;
 
-  constructor(maxFrameBytes: number) {
+  constructor(maxFrameBytes: number, onFrame: (message: unknown, bytes: Buffer) => void) {
     this.maxFrameBytes = maxFrameBytes;
+    this.onFrame = onFrame;
   }
 
-  /** Yields the frames that `chunk` completes. Throws on one that is too large or not JSON. */
-  *push(chunk: Buffer): Generator<{ message: unknown; bytes: Buffer }> {
+  /** Hands on the frames that `chunk` completes. Throws on one that is too large or not JSON. */
+  push(chunk: Buffer): void {
     this.chunks.push(chunk);
     this.heldBytes += chunk.length;
     if (this.heldBytes < this.neededBytes) return;
 
-    let held = this.chunks.length === 1 ? chunk : Buffer.concat(this.chunks);
+    const held = this.chunks.length === 1 ? chunk : Buffer.concat(this.chunks);
+    let start = 0;
     this.neededBytes = HEADER_BYTES;
-    while (held.length >= HEADER_BYTES) {
-      const jsonEnd = HEADER_BYTES + held.readUInt32BE(0);
-      const end = jsonEnd + held.readUInt32BE(4);
-      if (end > this.maxFrameBytes) throw new Error(`A message of ${end} bytes is over the limit`);
+    while (held.length - start >= HEADER_BYTES) {
+      const jsonEnd = start + HEADER_BYTES + held.readUInt32BE(start);
+      const end = jsonEnd + held.readUInt32BE(start + 4);
+      if (end - start > this.maxFrameBytes)
+        throw new Error(`A message of ${end - start} bytes is over the limit`);
       if (held.length < end) {
-        this.neededBytes = end;
+        this.neededBytes = end - start;
         break;
       }
-      const message: unknown = JSON.parse(held.toString("utf8", HEADER_BYTES, jsonEnd));
-      yield { message, bytes: held.subarray(jsonEnd, end) };
-      held = held.subarray(end);
+      const message: unknown = JSON.parse(held.toString("utf8", start + HEADER_BYTES, jsonEnd));
+      this.onFrame(message, end > jsonEnd ? held.subarray(jsonEnd, end) : NO_BYTES);
+      start = end;
     }
-    this.chunks = held.length > 0 ? [held] : [];
-    this.heldBytes = held.length;
+    this.heldBytes = held.length - start;
+    this.chunks = this.heldBytes > 0 ? [held.subarray(start)] : [];
   }
 }

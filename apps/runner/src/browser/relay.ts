@@ -65,7 +65,7 @@ export class Relay {
     }
     if (message.sessionId === undefined) this.noteBrowserCommand(message);
     else this.noteTabCommand(message);
-    this.cdp.write({ ...message, sessionId: message.sessionId ?? this.rootId });
+    this.cdp.write({ id, method, params: message.params, sessionId: sessionId ?? this.rootId });
   }
 
   isNavigating(tab: Tab): boolean {

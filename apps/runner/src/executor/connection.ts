@@ -106,21 +106,10 @@ export class Connection {
 
   /** Brings Playwright into line with the supervisor's view, and gives the lane's page. */
   async enter(firstView: View, callMs = Number.POSITIVE_INFINITY): Promise<Page> {
-    const view = await this.catchUp(firstView, Math.min(OTHER_TABS_PATIENCE_MS, callMs / 3));
-    const page = this.pages.get(view.tabId);
-    if (!page) return this.enter(view);
-
-    this.viewport = view.viewport;
-    if (view.userAgent !== this.userAgent)
-      internals.setRequestUserAgent(this.context, view.userAgent);
-    this.userAgent = view.userAgent;
-    const known = view.tabs.flatMap(({ id, viewport = view.viewport }) => {
-      const each = this.pages.get(id);
-      if (each) internals.reportViewport(each, viewport);
-      return each ?? [];
-    });
-    internals.orderPages(this.context, [...known, ...this.context.pages()]);
-    return page;
+    return (
+      this.enterIfCaughtUp(firstView) ??
+      this.catchUp(firstView, Math.min(OTHER_TABS_PATIENCE_MS, callMs / 3))
+    );
   }
 
   /** The lane's page as of now, after making `activate` the active tab. */
@@ -130,20 +119,42 @@ export class Connection {
   }
 
   /** Waits until Playwright has the tabs, so that `context.pages()` is whole. They may close meanwhile. */
-  private async catchUp(firstView: View, patienceMs: number): Promise<View> {
+  private async catchUp(firstView: View, patienceMs: number): Promise<Page> {
     const patience = new Deadline(patienceMs, "Attaching to the tabs");
     for (let view = firstView; ; view = (await this.supervisor.request("view", {})).value) {
-      const awaited = view.tabs.filter(
-        ({ id, blocked }) => !blocked && !this.pages.has(id) && !this.givenUp.has(id),
-      );
-      if (patience.expired) for (const { id } of awaited.splice(0)) this.givenUp.add(id);
-      if (awaited.length === 0 && this.pages.has(view.tabId)) return view;
+      if (patience.expired)
+        for (const tab of view.tabs) if (this.awaits(tab)) this.givenUp.add(tab.id);
+      const page = this.enterIfCaughtUp(view);
+      if (page) return page;
       await new Promise<void>((resolve) => {
         this.onPage = resolve;
         setTimeout(resolve, TAB_RECHECK_MS);
       });
       if (!this.isUsable) throw new Error("The browser has been closed");
     }
+  }
+
+  private awaits({ id, blocked }: View["tabs"][number]): boolean {
+    return !blocked && !this.pages.has(id) && !this.givenUp.has(id);
+  }
+
+  private enterIfCaughtUp(view: View): Page | undefined {
+    const page = this.pages.get(view.tabId);
+    if (!page || view.tabs.some((tab) => this.awaits(tab))) return undefined;
+
+    this.viewport = view.viewport;
+    if (view.userAgent !== this.userAgent)
+      internals.setRequestUserAgent(this.context, view.userAgent);
+    this.userAgent = view.userAgent;
+    const known = new Set<Page>();
+    for (const { id, viewport = view.viewport } of view.tabs) {
+      const each = this.pages.get(id);
+      if (!each) continue;
+      internals.reportViewport(each, viewport);
+      known.add(each);
+    }
+    internals.putPagesFirst(this.context, known);
+    return page;
   }
 
   private adopt(context: BrowserContext): BrowserContext {

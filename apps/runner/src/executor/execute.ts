@@ -4,12 +4,25 @@ import type { Reply } from "@onetake/wire";
 import type { Page } from "playwright-core";
 import type { Outcome } from "../executor-protocol.ts";
 import { CallFailure } from "./call-failure.ts";
-import { compileBody } from "./compile.ts";
+import { compileBody, type Importer } from "./compile.ts";
 import { dropHandlersAndBodies } from "./playwright-internals.ts";
 import type { Runtime } from "./runtime.ts";
 import { Scope } from "./scope.ts";
 import { serialize } from "./serialize.ts";
 import { describeThrown } from "./thrown.ts";
+
+const MAX_KEPT_CHARS = 64 * 1024;
+
+let last: { code: string; body: ReturnType<typeof compileBody> } | undefined;
+
+/** Callers often send one piece of code many times over, with other `args`. */
+function bodyOf(code: string, importer: Importer): ReturnType<typeof compileBody> {
+  if (last?.code === code) return last.body;
+  last = undefined;
+  const body = compileBody(code, importer);
+  if (code.length <= MAX_KEPT_CHARS) last = { code, body };
+  return body;
+}
 
 export async function execute(
   task: ExecuteTask,
@@ -22,7 +35,7 @@ export async function execute(
   let attempts = 0;
   const outcome: Outcome = {};
   try {
-    const body = compileBody(task.code, importer);
+    const body = bodyOf(task.code, importer);
     const bytes = await retry(
       {
         retries: task.retries,

@@ -1,8 +1,8 @@
 import { writeSync } from "node:fs";
-import { Socket } from "node:net";
-import { CHANNEL_FD, Channel } from "@onetake/wire";
+import { Channel } from "@onetake/wire";
 import { chromium } from "playwright-core";
-import { EXECUTOR_OUT_FD, joinEnds } from "../executor-protocol.ts";
+import { openChannelSocket } from "../channel-socket.ts";
+import { EXECUTOR_OUT_FD } from "../executor-protocol.ts";
 import type { Supervisor } from "./connection.ts";
 import { Executor } from "./executor.ts";
 import { tiePlaywrightToScopes } from "./playwright-internals.ts";
@@ -19,8 +19,7 @@ tieNodeToScopes();
 tiePlaywrightToScopes(chromium);
 
 new Executor((handlers) => {
-  const input = new Socket({ fd: CHANNEL_FD, writable: false });
-  const supervisor: Supervisor = new Channel(joinEnds(input, writeAll), handlers);
+  const supervisor: Supervisor = new Channel(openChannelSocket(), handlers, { write: writeAll });
   void supervisor.closed.then(() => exit(1));
   return supervisor;
 });

@@ -87,8 +87,10 @@ export function reportViewport(page: Page, viewport: Viewport): void {
   view<{ _viewportSize: Viewport }>(page)._viewportSize = viewport;
 }
 
-export function orderPages(context: BrowserContext, pages: Page[]): void {
-  view<{ _pages: Set<Page> }>(context)._pages = new Set(pages);
+export function putPagesFirst(context: BrowserContext, pages: Set<Page>): void {
+  const inside = view<{ _pages: Set<Page> }>(context);
+  for (const page of inside._pages) pages.add(page);
+  inside._pages = pages;
 }
 
 export function hideContext(browser: Browser, context: BrowserContext): void {

@@ -8,27 +8,21 @@ const WRITING = /screenshot|pdf|save|storageState|trac|har|zip|video|screencast|
 
 /** Follows what a call could have changed, so that it is not told of another executor's changes. */
 export class ReachWatch {
-  private operations = new Set<string>();
+  reach: Reach = { state: false, files: false };
   /** For good, since code can keep a module, or a process that it started, for later calls. */
   private hasImported = false;
 
   begin(): void {
-    this.operations = new Set();
+    this.reach = { state: false, files: this.hasImported };
   }
 
   noteOperation(method: string): void {
-    this.operations.add(method);
+    this.reach.state ||= !READING.test(method);
+    this.reach.files ||= WRITING.test(method);
   }
 
   noteImport(): void {
     this.hasImported = true;
-  }
-
-  get reach(): Reach {
-    const operations = [...this.operations];
-    return {
-      state: operations.some((method) => !READING.test(method)),
-      files: this.hasImported || operations.some((method) => WRITING.test(method)),
-    };
+    this.reach.files = true;
   }
 }

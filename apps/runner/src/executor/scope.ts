@@ -3,6 +3,7 @@ import { syncBuiltinESMExports } from "node:module";
 import timers from "node:timers";
 import timerPromises from "node:timers/promises";
 
+const { setImmediate } = timers;
 const storage = new AsyncLocalStorage<Scope | undefined>();
 
 /** One attempt of an execute call, and all that its code sets going. None of that outlives it. */
@@ -12,28 +13,34 @@ export class Scope {
   ended = false;
   /** Its code came to its end, and did not throw. */
   returned = false;
-  private cleanUps: (() => void)[] = [];
+  private readonly cleanUps: (() => void)[] = [];
 
   /** The scope whose code is running now, which may have ended. */
   static get owner(): Scope | undefined {
     return storage.getStore();
   }
 
-  static async around<T>(code: () => Promise<T>): Promise<T> {
+  /** Playwright captures a stack for each operation, so `code` gets one with none of our frames. */
+  static around<T>(code: () => Promise<T>): Promise<T> {
     const scope = new Scope();
     Scope.open = scope;
-    try {
-      const result = await storage.run(scope, code);
-      scope.returned = true;
-      return result;
-    } finally {
+    return new Promise((resolve, reject) => {
       // A stray rejection is noticed only once the microtasks have run.
-      await new Promise(setImmediate);
-      scope.ended = true;
-      Scope.open = undefined;
-      for (const cleanUp of scope.cleanUps) cleanUp();
-      scope.cleanUps = [];
-    }
+      const endThen = (settle: () => void): void =>
+        void setImmediate(() => {
+          scope.end();
+          settle();
+        });
+      storage
+        .run(scope, () => Promise.resolve().then(code))
+        .then(
+          (result) => {
+            scope.returned = true;
+            endThen(() => resolve(result));
+          },
+          (error) => endThen(() => reject(error)),
+        );
+    });
   }
 
   static within<T>(scope: Scope | undefined, work: () => T): T {
@@ -43,6 +50,12 @@ export class Scope {
   onEnd(cleanUp: () => void): void {
     if (this.ended) cleanUp();
     else this.cleanUps.push(cleanUp);
+  }
+
+  private end(): void {
+    this.ended = true;
+    Scope.open = undefined;
+    for (const cleanUp of this.cleanUps.splice(0)) cleanUp();
   }
 }
 

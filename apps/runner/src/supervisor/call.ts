@@ -1,4 +1,4 @@
-import { cutShort, type Failure, REPL_LANE, timedOut } from "@onetake/contract";
+import { cutShort, type Failure, hasSteps, REPL_LANE, timedOut } from "@onetake/contract";
 import { Deadline, deferred } from "@onetake/deadline";
 import { ChannelClosed, type Reply, type Report, type Run } from "@onetake/wire";
 import { responds } from "../browser/recovery.ts";
@@ -16,11 +16,13 @@ const AFTERMATH_MS = 750;
 /** How long a failure waits to learn that the browser's death was behind it. */
 const CAUSE_MS = 300;
 
+const NO_DOWNLOADS: Downloaded = { own: [], others: [], unfinished: [] };
+
 export const BROWSER_CRASHED = cutShort("browser_crashed", "The browser ended while the call ran.");
 
 export interface CallHooks extends CallHandlers {
   /** Runs under the call's deadline, before its code. A failure that it gives is the call's. */
-  setUp(): Promise<Failure | undefined>;
+  setUp(): Promise<Failure | undefined> | undefined;
   /** Reports what the call changed in the browser. */
   collectState(): Promise<unknown>;
   /** That report has something to say even if nothing has changed. */
@@ -38,7 +40,8 @@ export class Call {
   private readonly hooks: CallHooks;
   private readonly deadline: Deadline;
   private readonly stopper = new AbortController();
-  private readonly stopped = deferred<never>();
+  /** The executor's reply, unless the call is stopped first. */
+  private readonly replied = deferred<Reply<Outcome>>();
   private stoppedBy: Failure | undefined;
   private executor: ExecutorProcess | undefined;
   private tab: Tab | undefined;
@@ -55,7 +58,7 @@ export class Call {
 
   stop(failure: Failure): void {
     this.stoppedBy ??= failure;
-    this.stopped.reject(failure);
+    this.replied.reject(failure);
     this.stopper.abort();
   }
 
@@ -69,10 +72,11 @@ export class Call {
     lane.call = this.hooks;
     if (lane.name !== REPL_LANE) lane.transcript = new Transcript();
 
-    const { value: outcome, bytes } = await Promise.race([
-      this.handOver(task),
-      this.stopped.promise,
-    ]).catch((error) => this.interrupted(error));
+    const { replied } = this;
+    this.handOver(task).catch(replied.reject);
+    const { value: outcome, bytes } = await replied.promise.catch((error) =>
+      this.interrupted(error),
+    );
     clearTimeout(timer);
     if (outcome.attempt) lane.transcript.addAttempt(outcome.attempt);
     const touched = lane.relay !== relay || relay?.commands !== commandsBefore;
@@ -88,8 +92,7 @@ export class Call {
     const onlyRead = !outcome.failure && outcome.reach?.state === false && !outcome.reach.files;
     const wasQuiet = !lane.hasNewTab && stage.cdp.events === eventsBefore;
     if (onlyRead && wasQuiet && !this.hooks.owesReport) {
-      const own = this.ownChanges(outcome, { own: [], others: [], unfinished: [] });
-      return { value: { ...this.report(outcome, transcript), own }, bytes };
+      return { value: this.report(outcome, transcript, NO_DOWNLOADS), bytes };
     }
 
     if (!dying && lane.name !== REPL_LANE) await this.lanes.dismissDialogsOf(lane);
@@ -98,8 +101,7 @@ export class Call {
     let downloaded: Downloaded | undefined;
     if (outcome.failure && stage.cdp.isClosed) outcome.failure = BROWSER_CRASHED;
     else downloaded = await this.collectFiles(mark, driven, !dying);
-    const own = this.ownChanges(outcome, downloaded);
-    return { value: { ...this.report(outcome, transcript), own }, bytes };
+    return { value: this.report(outcome, transcript, downloaded), bytes };
   }
 
   private collectFiles(
@@ -132,20 +134,22 @@ export class Call {
     };
   }
 
-  private async handOver(task: Buffer): Promise<Reply<Outcome>> {
-    const { lane, deadline } = this;
-    const failure = await this.hooks.setUp();
-    if (failure) return { value: { failure } };
-    if (this.stoppedBy) throw this.stoppedBy;
-    const executor = await lane.ready();
-    const view = await lane.view();
-    if (this.stoppedBy) throw this.stoppedBy;
+  private async handOver(task: Buffer): Promise<void> {
+    const { lane, deadline, replied } = this;
+    const settingUp = this.hooks.setUp();
+    const failure = settingUp && (await settingUp);
+    if (failure) return replied.resolve({ value: { failure } });
+    if (this.stoppedBy) return;
+    let view = lane.viewIfReady();
+    const executor = (view && lane.executor) || (await lane.ready());
+    view ??= await lane.view();
+    if (this.stoppedBy) return;
     this.executor = executor;
     this.tab = this.stage.tabs.get(view.tabId);
     if (this.tab) lane.driven.add(this.tab);
     executor.hasRun = true;
     const assignment = { timeoutMs: deadline.budgetMs, view, replId: executor.id };
-    return executor.channel.request("run", assignment, task);
+    replied.resolve(await executor.channel.request("run", assignment, task));
   }
 
   private async interrupted(error: unknown): Promise<Reply<Outcome>> {
@@ -163,7 +167,7 @@ export class Call {
   private async recover(dying: Promise<void>, suspects: Set<Tab>): Promise<void> {
     const { lane, hooks, stage } = this;
     if (stage.cdp.isClosed) return;
-    const freed = lane.inTurn(() => this.lanes.freeTabsOf(lane, suspects));
+    const freed = lane.changes.run(() => this.lanes.freeTabsOf(lane, suspects));
     const collected = Promise.all([dying, freed]).then(() => hooks.collectState());
     this.isStateOverdue = !(await new Deadline(AFTERMATH_MS, "Recovery").outlasts(collected));
     // If this fails, so will the `prepare` that follows, and that has someone to tell.
@@ -191,7 +195,11 @@ export class Call {
     await this.hooks.collectState();
   }
 
-  private report(outcome: Outcome, transcript: Transcript): Report {
+  private report(
+    outcome: Outcome,
+    transcript: Transcript,
+    downloaded: Downloaded | undefined,
+  ): Report {
     const { run, lane, tab, executor } = this;
     const { failure, failedStep, wantsSleep, stack } = outcome;
     const leftSomething =
@@ -200,13 +208,13 @@ export class Call {
       failure,
       failedStep,
       wantsSleep,
+      own: this.ownChanges(outcome, downloaded),
       laneReady: !run.throwaway && lane.isReady && lane.tab?.crashed === false,
       spent: this.stage.cdp.isClosed || leftSomething || undefined,
     };
     if (failure && outcome.abandon && executor) {
       transcript.addCutShortAttempt(failure.error);
-      if (run.kind !== "execute" && run.kind !== "repl")
-        report.failedStep ??= { attempts: transcript.attempts };
+      if (hasSteps(run.kind)) report.failedStep ??= { attempts: transcript.attempts };
     }
     if (run.kind === "execute") {
       report.execute = transcript.asExecute(stack);

@@ -1,16 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import type { Readable, Writable } from "node:stream";
+import type { Duplex, Writable } from "node:stream";
 import { cutShort, type Failure } from "@onetake/contract";
 import { Deadline } from "@onetake/deadline";
 import { Child } from "@onetake/process";
 import { type BootConfig, CHANNEL_FD, Channel, type Handlers } from "@onetake/wire";
-import {
-  EXECUTOR_OUT_FD,
-  type ExecutorMethods,
-  joinEnds,
-  type LaneMethods,
-} from "../executor-protocol.ts";
+import { EXECUTOR_OUT_FD, type ExecutorMethods, type LaneMethods } from "../executor-protocol.ts";
 
 const MiB = 1024 * 1024;
 /** The browser needs the rest of the session's memory. */
@@ -59,10 +54,10 @@ export class ExecutorProcess {
     });
     const { stdio } = this.child.process;
     const input = (stdio[CHANNEL_FD] as Writable).on("error", () => {});
-    const stream = joinEnds(stdio[EXECUTOR_OUT_FD] as Readable, (chunk) => input.write(chunk));
-    this.channel = new Channel(stream, handlers);
+    this.channel = new Channel(stdio[EXECUTOR_OUT_FD] as Duplex, handlers, {
+      write: (frame) => input.write(frame),
+    });
     this.ended = this.awaitEnd(heapMiB).finally(() => {
-      stream.destroy();
       for (const pipe of stdio) pipe?.destroy();
     });
   }

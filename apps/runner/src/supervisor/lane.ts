@@ -1,4 +1,5 @@
 import { DEFAULT_EXECUTOR, REPL_LANE } from "@onetake/contract";
+import { Serial } from "@onetake/deadline";
 import { DONE, type Handlers } from "@onetake/wire";
 import { Relay } from "../browser/relay.ts";
 import type { Tab } from "../browser/target.ts";
@@ -27,10 +28,11 @@ export class Lane {
   readonly driven = new Set<Tab>();
   /** A tab was opened for it since its last answer. */
   hasNewTab = false;
+  /** What is under way here holds up the lane's next call. */
+  readonly changes = new Serial();
   private readonly stage: Stage;
   private readonly lanes: Lanes;
   private connected = false;
-  private changing: Promise<unknown> = Promise.resolve();
 
   constructor(name: string, stage: Stage, lanes: Lanes) {
     this.name = name;
@@ -54,7 +56,7 @@ export class Lane {
 
   /** Resolves with an executor that is connected to the browser, started if need be. */
   ready(): Promise<ExecutorProcess> {
-    return this.inTurn(async () => {
+    return this.changes.run(async () => {
       if (!this.executor?.alive) {
         await this.hangUp();
         this.executor = this.start();
@@ -67,29 +69,28 @@ export class Lane {
 
   /** Makes sure that the lane has a working tab, and describes the browser for its executor. */
   view(): Promise<View> {
-    return this.inTurn(async () => {
-      const { tabs, emulation } = this.stage;
+    return this.changes.run(async () => {
+      const { tabs } = this.stage;
       await this.lanes.reviveCrashedTabs();
-      let { tab } = this;
+      const { tab } = this;
       this.hasNewTab ||= !tab;
-      tab ??= await (this.ownsTab ? tabs.open(this.name) : tabs.ensureActive());
-      return {
-        tabId: tab.id,
-        tabs: tabs.list().map(({ id, viewport, navigating, dialogOpen }) => ({
-          id,
-          viewport,
-          blocked: navigating || dialogOpen,
-        })),
-        viewport: emulation.viewport,
-        userAgent: emulation.userAgent,
-      };
+      return this.viewFrom(
+        tab ?? (await (this.ownsTab ? tabs.open(this.name) : tabs.ensureActive())),
+      );
     });
+  }
+
+  /** The view, where `ready` and `view` would have nothing to do or to wait for. */
+  viewIfReady(): View | undefined {
+    const { tab } = this;
+    const isReady = tab && this.isReady && this.changes.isIdle && !this.lanes.hasTabsToRevive;
+    return isReady ? this.viewFrom(tab) : undefined;
   }
 
   /** Resolves once the executor is dead and the browser has let go of it. */
   async kill(): Promise<void> {
     await this.executor?.kill();
-    await this.inTurn(async () => this.executor?.alive || this.hangUp());
+    await this.changes.run(async () => this.executor?.alive || this.hangUp());
   }
 
   /** Also drops what the executor has said since its last call. */
@@ -103,11 +104,18 @@ export class Lane {
     return new Set(tab ? [tab, ...this.driven] : this.driven);
   }
 
-  /** Runs `change` after those before it, and holds up the lane's next call until it is done. */
-  inTurn<T>(change: () => Promise<T>): Promise<T> {
-    const result = this.changing.then(change);
-    this.changing = result.catch(() => {});
-    return result;
+  private viewFrom(tab: Tab): View {
+    const { tabs, emulation } = this.stage;
+    return {
+      tabId: tab.id,
+      tabs: tabs.list().map(({ id, viewport, navigating, dialogOpen }) => ({
+        id,
+        viewport,
+        blocked: navigating || dialogOpen,
+      })),
+      viewport: emulation.viewport,
+      userAgent: emulation.userAgent,
+    };
   }
 
   private start(): ExecutorProcess {
@@ -169,7 +177,7 @@ export class Lane {
       outputCut: heard(() => this.transcript.flagCut()),
       attemptBegins: heard(() => {
         this.transcript.beginAttempt();
-        void this.inTurn(() =>
+        void this.changes.run(() =>
           this.lanes.stopNavigationsOf(this, this.call?.runsCode ? this.driven : []),
         );
       }),

@@ -75,6 +75,10 @@ export class Lanes {
     return [...suspects].filter((tab) => tabs.get(tab.id) && !isInUse(tab));
   }
 
+  get hasTabsToRevive(): boolean {
+    return this.reviving !== undefined || this.stage.tabs.list().some((tab) => tab.crashed);
+  }
+
   reviveCrashedTabs(): Promise<unknown> | undefined {
     const { tabs, emulation } = this.stage;
     const crashed = tabs.list().filter((tab) => tab.crashed);

@@ -1,15 +1,14 @@
-import { Socket } from "node:net";
 import { setFlagsFromString } from "node:v8";
 import { DEFAULT_EXECUTOR } from "@onetake/contract";
 import { sleep } from "@onetake/deadline";
 import {
   type BootConfig,
-  CHANNEL_FD,
   Channel,
   DONE,
   type SupervisorMethods,
   type WorkerMethods,
 } from "@onetake/wire";
+import { openChannelSocket } from "../channel-socket.ts";
 import { setStage } from "./stage.ts";
 import { Supervisor, type Worker } from "./supervisor.ts";
 
@@ -20,7 +19,7 @@ setFlagsFromString("--semi-space-growth-factor=1");
 
 let booted: Supervisor | undefined;
 const parts = new Map<string, Buffer>();
-const socket = new Socket({ fd: CHANNEL_FD });
+const socket = openChannelSocket();
 
 function supervisor(): Supervisor {
   if (!booted) throw new Error("The sandbox has not booted");

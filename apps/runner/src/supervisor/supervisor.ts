@@ -1,4 +1,4 @@
-import { DEFAULT_EXECUTOR, type Failure, type ReplTask } from "@onetake/contract";
+import { DEFAULT_EXECUTOR, type Failure, hasSteps, type ReplTask } from "@onetake/contract";
 import { Deadline } from "@onetake/deadline";
 import type { Channel, Reply, Report, Run, SupervisorMethods, WorkerMethods } from "@onetake/wire";
 import { type ServiceRequest, StepServices } from "../captures/services.ts";
@@ -115,12 +115,14 @@ export class Supervisor {
 
   private hooksFor({ callId, kind, throwaway }: Run, lane: Lane, task: Buffer): CallHooks {
     return {
-      runsCode: kind === "execute" || kind === "repl",
-      setUp: async () => {
+      runsCode: !hasSteps(kind),
+      setUp: () => {
         if (throwaway) return this.throwaways.take(task);
-        if (kind !== "repl" || !lane.executor?.hasRun) return undefined;
-        if ((JSON.parse(task.toString()) as ReplTask).reset) await lane.reset();
-        return undefined;
+        const resets =
+          kind === "repl" &&
+          lane.executor?.hasRun &&
+          (JSON.parse(task.toString()) as ReplTask).reset;
+        return resets ? lane.reset().then(() => undefined) : undefined;
       },
       owesReport: this.keeper?.hasUntoldRefusals === true,
       collectState: async () => this.keeper?.collect(),

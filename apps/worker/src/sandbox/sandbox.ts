@@ -12,6 +12,7 @@ import {
   type WorkerMethods,
 } from "@onetake/wire";
 import type { Logger } from "pino";
+import { Activity } from "./activity.ts";
 import type { EgressProxy } from "./egress/proxy.ts";
 import { INFO_FD, type Launch } from "./enclosure.ts";
 import { activityFile, readNote, type Verdict, writeNote } from "./folders.ts";
@@ -19,7 +20,6 @@ import { removeSandbox } from "./leftovers.ts";
 import { LooseProcesses } from "./loose-processes.ts";
 import { NamespaceProcesses } from "./namespace-processes.ts";
 import { processesOf } from "./processes.ts";
-import { SharedNumber } from "./shared-number.ts";
 
 const BOOT_MS = 60_000;
 /** For the first process to exit by itself once the others are dead, and so to say how they died. */
@@ -46,27 +46,25 @@ export class Sandbox {
   private readonly parts: SandboxParts;
   private readonly child: Child;
   private readonly stream: Duplex;
-  private readonly activity: SharedNumber;
+  private readonly activity: Activity;
   private readonly noted: Promise<void>;
   private readonly doomed = deferred<Ending["cause"]>();
   private handlers: Handlers<WorkerMethods> | undefined;
-  private activityCount = 0;
-  private runningCalls = 0;
   private ending = false;
 
   constructor(parts: SandboxParts) {
     const { program, args, options, boot } = parts.launch;
     this.parts = parts;
-    this.activity = new SharedNumber(activityFile(parts.folder));
-    // Claims its place on disk now, so that a full disk cannot fail a call's note.
-    this.activity.write(this.activityCount);
+    this.activity = new Activity(activityFile(parts.folder));
     this.child = new Child(program, args, options);
     this.stream = this.child.process.stdio[CHANNEL_FD] as Duplex;
     const handlers: Handlers<WorkerMethods> = {
       changed: (changes, bytes) => this.handlers?.changed(changes, bytes) ?? DONE,
       stepDone: (step, bytes) => this.handlers?.stepDone(step, bytes) ?? DONE,
     };
-    this.channel = new Channel(this.stream, handlers, transportLimits(boot.limits).frameBytes);
+    this.channel = new Channel(this.stream, handlers, {
+      maxFrameBytes: transportLimits(boot.limits).frameBytes,
+    });
     // A worker that thaws finds bytes waiting from code that has since been reported lost.
     parts.egress.beforeSending(() => this.dieIfLeaseEnded());
     this.noted = this.noteProcesses();
@@ -106,13 +104,13 @@ export class Sandbox {
 
   /** From here to `endCall`, the sandbox dies with the lease. Calls may overlap. */
   beginCall(): void {
-    if (this.runningCalls++ === 0) this.noteActivity();
+    this.activity.begin();
     // Checked after the note: if we freeze from here on, the watchdog knows of the call.
     this.dieIfLeaseEnded();
   }
 
   endCall(): void {
-    if (--this.runningCalls === 0) this.noteActivity();
+    this.activity.end();
   }
 
   async destroy(): Promise<void> {
@@ -121,11 +119,7 @@ export class Sandbox {
   }
 
   private dieIfLeaseEnded(): void {
-    if (this.runningCalls > 0 && this.parts.leaseHasEnded()) this.doom("lease");
-  }
-
-  private noteActivity(): void {
-    if (!this.ending) this.activity.write(++this.activityCount);
+    if (this.activity.isRunning && this.parts.leaseHasEnded()) this.doom("lease");
   }
 
   private async noteProcesses(): Promise<void> {
