@@ -44,7 +44,7 @@ export class Connection {
 
   constructor(config: StoreConfig, { patienceMs, silenceMs, maxGroup }: ConnectionOptions) {
     this.prefix = keyPrefix(config);
-    this.policy = JSON.stringify(policyOf(config));
+    this.policy = luaTable(policyOf(config));
     this.patienceMs = patienceMs;
     this.maxGroup = maxGroup;
     this.replicas = config.redis.replicas;
@@ -111,9 +111,18 @@ export class Connection {
   private script(lua: string): Script {
     let script = this.scripts.get(lua);
     if (!script) {
-      script = new Script(this.redis, lua, [this.prefix, this.policy], this.maxGroup);
+      script = new Script(
+        this.redis,
+        lua.replace("POLICY", this.policy),
+        this.prefix,
+        this.maxGroup,
+      );
       this.scripts.set(lua, script);
     }
     return script;
   }
+}
+
+function luaTable(fields: Record<string, number | string>): string {
+  return `{ ${Object.entries(fields).map(([name, value]) => `${name} = ${JSON.stringify(value)}`)} }`;
 }

@@ -30,11 +30,10 @@ export class Script {
   private readonly waiting: Request[] = [];
   private isSending = false;
 
-  /** `head` is what comes before the requests in each command: the key, and the policy. */
-  constructor(redis: Redis, lua: string, head: string[], maxGroup: number) {
+  constructor(redis: Redis, lua: string, prefix: string, maxGroup: number) {
     const name = `script${++lastNumber}`;
     redis.defineCommand(name, { lua, numberOfKeys: 1 });
-    this.command = Reflect.get(redis, `${name}Buffer`).bind(redis, ...head);
+    this.command = Reflect.get(redis, `${name}Buffer`).bind(redis, prefix);
     this.maxGroup = maxGroup;
   }
 

@@ -83,6 +83,8 @@ export async function bubblewrapEnclosure(config: EnclosureConfig): Promise<Encl
     ...["prlimit", `--nproc=${threads}`, "--core=0"],
     // If the machine runs out of memory all the same, a sandbox goes before its worker.
     ...["choom", "-n", "500", "--"],
+    // A sandbox that is sent a message takes the core from nobody, least of all its worker or Redis.
+    ...["chrt", "--batch", "0"],
     ...[node, `${INSIDE.app}/runner/${basename(supervisor)}`],
   ];
   const { workDir, scratchDir, egressSocket } = INSIDE;
@@ -107,7 +109,17 @@ export async function whySandboxCannotRun(): Promise<string | undefined> {
   const orOff = "For trusted code only, set ONETAKE_SANDBOX=off.";
   if (process.platform !== "linux") return `The sandbox runs only on Linux. ${orOff}`;
   if (!findProgram("bwrap")) return howToGet("bwrap");
-  const failure = await whyFails(["prlimit", "choom", "-n", "500", "true"]);
+  const failure = await whyFails([
+    "prlimit",
+    "choom",
+    "-n",
+    "500",
+    "--",
+    "chrt",
+    "--batch",
+    "0",
+    "true",
+  ]);
   if (failure === undefined) return undefined;
   return `The sandbox cannot start (${failure}). ${fixFor(failure)} ${orOff}`;
 }

@@ -1,7 +1,8 @@
 -- What every script is given. What follows a script's includes is run once for each request in ARGV,
 -- as the body of a function of `input` and `payloads`: see `serve`.
 local prefix = KEYS[1]
-local policy = cjson.decode(ARGV[1])
+-- The node writes its settings in here, so that no run has to parse them.
+local policy = POLICY
 
 local time = redis.call("TIME")
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -22,7 +23,7 @@ local function serve(handle)
     return handle(cjson.decode(ARGV[first]), payloads)
   end
 
-  local replies, first = {}, 2
+  local replies, first = {}, 1
   while ARGV[first] do
     local last = first + 1 + ARGV[first + 1]
     local _, result = pcall(run, first, last)
