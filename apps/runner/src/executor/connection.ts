@@ -11,7 +11,7 @@ import {
 import type { CdpMessage } from "../browser/cdp.ts";
 import type { Viewport } from "../browser/target.ts";
 import type { ExecutorConfig, ExecutorMethods, LaneMethods, View } from "../executor-protocol.ts";
-import * as internals from "./playwright-internals.ts";
+import * as internals from "../playwright/objects.ts";
 
 export type Supervisor = Channel<LaneMethods, ExecutorMethods>;
 

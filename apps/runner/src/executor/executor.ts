@@ -11,6 +11,8 @@ import type {
   Outcome,
   View,
 } from "../executor-protocol.ts";
+import { onOperation } from "../playwright/access.ts";
+import { awaitsGoto, forgetOldObjects } from "../playwright/objects.ts";
 import { runSteps } from "../steps/run-steps.ts";
 import { Connection, type Supervisor, Transport } from "./connection.ts";
 import { execute } from "./execute.ts";
@@ -18,7 +20,6 @@ import { IdleSweeper } from "./idle-sweeper.ts";
 import { Leftovers } from "./leftovers.ts";
 import { Network } from "./network.ts";
 import { Output } from "./output.ts";
-import { awaitsGoto, forgetOldObjects, onOperation } from "./playwright-internals.ts";
 import { ReachWatch } from "./reach.ts";
 import { Repl } from "./repl.ts";
 import type { Runtime } from "./runtime.ts";
@@ -50,7 +51,7 @@ export class Executor {
 
   constructor(openChannel: (handlers: Handlers<ExecutorMethods>) => Supervisor) {
     this.supervisor = openChannel(this.handlers);
-    onOperation(chromium, (method) => this.watch.noteOperation(method));
+    onOperation(chromium, ({ method = "" }) => this.watch.noteOperation(method));
     const { getBuiltinModule } = process;
     process.getBuiltinModule = (name: string) => {
       const exports = getBuiltinModule(name);

@@ -3,9 +3,10 @@ import { Channel } from "@onetake/wire";
 import { chromium } from "playwright-core";
 import { openChannelSocket } from "../channel-socket.ts";
 import { EXECUTOR_OUT_FD } from "../executor-protocol.ts";
+import { skipUnheardHooks } from "../playwright/call-hooks.ts";
+import { tiePlaywrightToScopes } from "../playwright/scoping.ts";
 import type { Supervisor } from "./connection.ts";
 import { Executor } from "./executor.ts";
-import { tiePlaywrightToScopes } from "./playwright-internals.ts";
 import { tieNodeToScopes } from "./scope.ts";
 
 const { exit } = process;
@@ -17,6 +18,7 @@ function writeAll(chunk: Buffer): void {
 
 tieNodeToScopes();
 tiePlaywrightToScopes(chromium);
+skipUnheardHooks(chromium);
 
 new Executor((handlers) => {
   const supervisor: Supervisor = new Channel(openChannelSocket(), handlers, { write: writeAll });

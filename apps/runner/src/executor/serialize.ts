@@ -1,6 +1,6 @@
 import { types } from "node:util";
+import { isPlaywrightObject } from "../playwright/objects.ts";
 import { CallFailure } from "./call-failure.ts";
-import { isPlaywrightObject } from "./playwright-internals.ts";
 import { describeThrown, isError } from "./thrown.ts";
 
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;

@@ -1,7 +1,7 @@
 import type { ElementIdentity, ElementQuery, QueryTerm } from "@onetake/contract";
 import type { Locator, Page } from "playwright-core";
+import { readAll } from "../playwright/utility-world.ts";
 import { byRole, namedRolesOn } from "./roles.ts";
-import { readAll } from "./utility-world.ts";
 
 type TextTerm = Extract<QueryTerm, { text: string }>;
 

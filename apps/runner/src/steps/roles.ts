@@ -1,5 +1,5 @@
 import type { Locator, Page } from "playwright-core";
-import { type Found, readAll } from "./utility-world.ts";
+import { type Found, readAll } from "../playwright/utility-world.ts";
 
 type Role = Parameters<Page["getByRole"]>[0];
 

@@ -1,8 +1,8 @@
 import { REDACTED, type Redactor, redactor } from "@onetake/script";
 import type { Page } from "playwright-core";
+import { indexLabels } from "../playwright/utility-world.ts";
 import { inDocumentOf, issueRefs } from "./refs.ts";
 import type { Scope } from "./scope.ts";
-import { indexLabels } from "./utility-world.ts";
 
 const FLAGS = [
   "checked",

@@ -1,10 +1,10 @@
 import type { ElementIdentity, PlannedStep } from "@onetake/contract";
 import type { Locator } from "playwright-core";
+import { type Found, indexLabels, readAll } from "../playwright/utility-world.ts";
 import { type Matches, matchQuery, withIdentity } from "./queries.ts";
 import { locateRef, staleRef } from "./refs.ts";
 import type { Scope } from "./scope.ts";
 import { StepError } from "./step-error.ts";
-import { type Found, indexLabels, readAll } from "./utility-world.ts";
 
 const MAX_LISTED = 10;
 const MAX_SHOWN_CHARS = 120;

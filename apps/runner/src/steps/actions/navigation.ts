@@ -1,6 +1,6 @@
 import { Deadline, deferred } from "@onetake/deadline";
 import type { Frame, Page, Response } from "playwright-core";
-import { targetIdOf } from "../../executor/playwright-internals.ts";
+import { targetIdOf } from "../../playwright/objects.ts";
 import { askSupervisor } from "../host.ts";
 import { isTimeout } from "../playwright-errors.ts";
 import type { Actions, Scope } from "../scope.ts";

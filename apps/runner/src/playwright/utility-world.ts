@@ -1,4 +1,5 @@
-import type { Frame, Locator, Page } from "playwright-core";
+import type { Locator, Page } from "playwright-core";
+import { serverSide, view } from "./access.ts";
 
 // Playwright's selectors run in a JavaScript world of its own, which the page cannot see and which
 // its public API does not open.
@@ -31,8 +32,8 @@ export async function readAll<T, Arg>(
   read: (found: Found, arg: Arg) => T[],
   arg?: Arg,
 ): Promise<T[]> {
-  const { _selector: selector } = locator as unknown as { _selector: string };
-  const { selectors } = serverSideOf(locator.page().mainFrame());
+  const { _selector: selector } = view<{ _selector: string }>(locator);
+  const { selectors } = serverSide<ServerFrame>(locator.page().mainFrame());
   const reply = await selectors.callOnSelector({ selector, callWithoutMatches: true }, read, arg);
   return reply?.result ?? [];
 }
@@ -43,16 +44,11 @@ export async function readAll<T, Arg>(
  */
 export function indexLabels(page: Page): void {
   for (const frame of page.frames()) {
-    const world = serverSideOf(frame).existingContext("utility");
+    const world = serverSide<ServerFrame>(frame).existingContext("utility");
     if (!world || indexed.has(world)) continue;
     indexed.add(world);
     world.rawEvaluateJSON(`(${serveLabelsFromIndex})()`).catch(() => {});
   }
-}
-
-function serverSideOf(frame: Frame): ServerFrame {
-  type Connected = { _connection: { toImpl(frame: Frame): ServerFrame } };
-  return (frame as unknown as Connected)._connection.toImpl(frame);
 }
 
 /** Runs in the page. An index lasts for one run of script, in which the page cannot change. */

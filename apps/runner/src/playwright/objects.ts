@@ -1,28 +1,6 @@
 import type { Browser, BrowserContext, Locator, Page, Route } from "playwright-core";
 import type { Viewport } from "../browser/target.ts";
-import { Scope } from "./scope.ts";
-
-// All that is used of Playwright beyond its public API. Its version is pinned for this file's sake.
-
-interface Message {
-  id?: string | number;
-  guid: string;
-  method?: string;
-  params?: unknown;
-}
-
-interface ClientConnection {
-  onmessage(message: Message): void;
-  dispatch(message: Message): void;
-  toImpl(object: unknown): unknown;
-  _callbacks: Map<Message["id"], { method: string }>;
-}
-
-interface Emitter {
-  _guid?: string;
-  _addListener(event: string, listener: () => void, prepend: boolean): Emitter;
-  removeListener(event: string, listener: () => void): void;
-}
+import { connectionOf, prototypeWith, serverConnectionOf, serverSide, view } from "./access.ts";
 
 interface Channelled {
   _channel: {
@@ -42,26 +20,12 @@ interface Exposing {
   _pageBindings: Map<string, { dispose(): Promise<void> }>;
 }
 
-interface ServerConnection {
-  _dispatchersByBucket: Map<string, Set<string>>;
-  _dispatcherByGuid: Map<string, { _dispose(reason: "gc"): void }>;
-}
-
 interface ServerContext {
   _browserContextId: string;
   fetchRequest: Record<"fetchResponses" | "fetchLog", Map<string, unknown>>;
 }
 
-/** Messages that finish what the browser is waiting on, or undo a call's own set-up. */
-const TIDYING_OBJECT = /^(route|webSocketRoute|bindingCall|dialog|localUtils)/i;
-const TIDYING_METHOD = /^(__|updateSubscription|setNetworkInterception|resolveLocatorHandler)/;
-
 const KEPT_OBJECTS = 100;
-
-const view = <T>(object: unknown): T => object as T;
-const connectionOf = (object: unknown): ClientConnection =>
-  view<{ _connection: ClientConnection }>(object)._connection;
-const serverSide = <T>(object: unknown): T => connectionOf(object).toImpl(object) as T;
 
 export function targetIdOf(page: Page): string {
   return serverSide<{ delegate: { _targetId: string } }>(page).delegate._targetId;
@@ -112,15 +76,6 @@ export function isPlaywrightObject(value: object): boolean {
   return "_apiName" in value || ("_guid" in value && "_connection" in value);
 }
 
-export function onOperation(playwright: object, listener: (method: string) => void): void {
-  const connection = connectionOf(playwright);
-  const { onmessage } = connection;
-  connection.onmessage = (message) => {
-    listener(message.method ?? "");
-    onmessage(message);
-  };
-}
-
 export function awaitsGoto(browser: Browser): boolean {
   return [...connectionOf(browser)._callbacks.values()].some(({ method }) => method === "goto");
 }
@@ -129,54 +84,6 @@ export function awaitsGoto(browser: Browser): boolean {
 export function setFfmpeg(path: string): void {
   const { registry } = require("playwright-core/lib/coreBundle").registry;
   registry.findExecutable("ffmpeg").executablePathOrDie = () => path;
-}
-
-/** Makes a call's listeners and unfinished operations end with it. */
-export function tiePlaywrightToScopes(playwright: object): void {
-  const connection = connectionOf(playwright);
-  const { onmessage, dispatch } = connection;
-  const unfinished = new Map<Message["id"], string>();
-  let watched: Scope | undefined;
-
-  const abortUnfinished = (): void => {
-    if (watched?.returned && unfinished.size > 0) {
-      process.stderr.write(
-        `The code returned with ${unfinished.size} of its Playwright operations still running, and they were stopped. Is an await missing?\n`,
-      );
-    }
-    for (const [id, guid] of unfinished)
-      onmessage({ guid, method: "__abort__", params: { id, reason: "The call has ended" } });
-    unfinished.clear();
-  };
-
-  connection.onmessage = (message) => {
-    const scope = Scope.owner;
-    if (!scope) return onmessage(message);
-    if (!TIDYING_OBJECT.test(message.guid) && !TIDYING_METHOD.test(message.method ?? "")) {
-      if (scope.ended) return queueMicrotask(() => connection._callbacks.delete(message.id));
-      unfinished.set(message.id, message.guid);
-      if (watched !== scope) scope.onEnd(abortUnfinished);
-      watched = scope;
-    }
-    // The timers of Playwright's server half are its own.
-    Scope.within(undefined, () => onmessage(message));
-  };
-
-  connection.dispatch = (message) => {
-    unfinished.delete(message.id);
-    const reachesUserCode = message.id === undefined && !message.method?.startsWith("__");
-    Scope.within(reachesUserCode ? Scope.open : undefined, () =>
-      dispatch.call(connection, message),
-    );
-  };
-
-  const emitter = prototypeWith<Emitter>(playwright, "_addListener");
-  const add = emitter._addListener;
-  emitter._addListener = function (event, listener, prepend) {
-    const added = add.call(this, event, listener, prepend);
-    if (this._guid) Scope.owner?.onEnd(() => this.removeListener(event, listener));
-    return added;
-  };
 }
 
 const guarded = new WeakSet<Routed>();
@@ -215,8 +122,7 @@ export function dropHandlersAndBodies(context: BrowserContext): void {
 
 /** Playwright keeps 10,000 or more of each for as long as their page lives, in case code wants them. */
 export function forgetOldObjects(browser: Browser): void {
-  const connection = connectionOf(browser);
-  const server = connection.toImpl(connection) as ServerConnection;
+  const server = serverConnectionOf(browser);
   for (const kind of ["Response", "Request", "JSHandle", "ElementHandle"]) {
     const guids = server._dispatchersByBucket.get(kind) ?? new Set();
     for (const guid of guids) {
@@ -224,9 +130,4 @@ export function forgetOldObjects(browser: Browser): void {
       server._dispatcherByGuid.get(guid)?._dispose("gc");
     }
   }
-}
-
-function prototypeWith<T>(object: object, method: keyof T & string): T {
-  const prototype = Object.getPrototypeOf(object);
-  return Object.hasOwn(prototype, method) ? prototype : prototypeWith<T>(prototype, method);
 }
