@@ -42,6 +42,31 @@ afterAll(async () => {
 });
 
 describe("code", () => {
+  test("that is sent again starts afresh, with its new args and its own positions", async () => {
+    const code = "let n: number = 0; n += args; if (n > 2) throw new Error('at ' + n); return n";
+    expect([await resultOf(code, { args: 1 }), await resultOf(code, { args: 2 })]).toEqual([1, 2]);
+    const { stderr } = await run(code, { args: 3 });
+    expect(stderr).toContain(`code.ts:1:${code.indexOf("new Error") + 1}`);
+  });
+
+  test("can trace its operations", async () => {
+    const tracer = await stack.api.session();
+    await resultOf("await page.title()", {}, tracer);
+    const trace = await resultOf(
+      `await context.tracing.start({ name: "t" });
+       await page.title();
+       await context.tracing.stop({ path: "trace.zip" });
+       const zip = (await import("node:fs")).readFileSync("trace.zip");
+       const start = zip.indexOf("trace.trace") + "trace.trace".length;
+       return (await import("node:zlib")).inflateRawSync(zip.subarray(start)).toString()`,
+      {},
+      tracer,
+    );
+    const events = trace.trim().split("\n").map(JSON.parse);
+    const { callId } = events.find(({ type, method }) => type === "before" && method === "title");
+    expect(events).toContainEqual(expect.objectContaining({ type: "after", callId }));
+  });
+
   test("has page, context, browser and args, and its output comes back", async () => {
     const answer = await run(
       `await page.goto(args.url);

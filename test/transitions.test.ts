@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import {
   bareStore,
   callRequest,
@@ -128,7 +128,7 @@ test("the transitions follow the model, however commands are repeated or delayed
     claim: ["created", "attached", "idempotency_key_reused", "session_restarted"],
     takeTurn: ["session", "throwaway", "nothing"],
     start: ["started", "skipped"],
-    settle: ["settled", "fenced"],
+    settle: ["settled", "fenced", "settled and started", "fenced and started"],
     saveState: ["saved", "fenced"],
     giveUp: ["given_up", "busy"],
     heartbeat: ["alive", "dead"],
@@ -153,7 +153,56 @@ test("a repeated settle still names the call that may start next", async () => {
   const next = callRequest({ address: session, lane: "default" });
   await store.calls.claim(next);
   for (const _copy of [1, 2])
-    expect((await store.runs.settle(call, endingWith(1))).next).toBe(next.id);
+    expect((await store.runs.settle(call, endingWith(1))).next.next).toBe(next.id);
+});
+
+test("a repeated settle gives the start that the first one made, even once the answer is dropped", async () => {
+  await redis.client.flushall();
+  const session = await createSession(store, "followed");
+  const call = await startedCall(session, 2);
+  const follower = callRequest({ address: session, lane: "default", task: '"its task"' });
+  await store.calls.claim(follower);
+  const next = { worker: "wrk_1", token: 3, session, lane: "default", epoch: 1, revision: 0 };
+  for (const _copy of [1, 2]) {
+    const { next: start } = await store.runs.settle(call, endingWith(1), { next });
+    expect([start.call.id, start.call.token, String(start.task)]).toEqual([
+      follower.id,
+      3,
+      '"its task"',
+    ]);
+    await store.calls.dropIfEnded(TENANT, call.id);
+  }
+});
+
+test("a late copy of a settle starts no call that came since", async () => {
+  await redis.client.flushall();
+  const session = await createSession(store, "late");
+  const call = await startedCall(session, 2);
+  const next = { worker: "wrk_1", token: 3, session, lane: "default", epoch: 1, revision: 0 };
+  await store.runs.settle(call, endingWith(1), { next });
+  const later = callRequest({ address: session, lane: "default" });
+  await store.calls.claim(later);
+  await store.runs.settle(call, endingWith(1), { next });
+  expect((await store.calls.read(TENANT, later.id)).state).toBe("queued");
+});
+
+test("claims that share a command keep their order, their keys and their tenant's limit", async () => {
+  await redis.client.flushall();
+  const limited = bareStore(redis, { waitingCalls: 5 });
+  onTestFinished(() => limited.close());
+  await limited.health.verify(() => {});
+  const requests = [..."abbcdefg"].map((key) => callRequest({ key }));
+  // Lua cannot read a lone surrogate, so this one request fails.
+  requests.splice(3, 0, callRequest({ key: "\ud83d" }));
+  await redis.client.config("RESETSTAT");
+  const claims = await Promise.allSettled(requests.map((request) => limited.calls.claim(request)));
+
+  expect(await redis.client.info("commandstats")).toContain("cmdstat_time:calls=2,");
+  expect(claims.map(({ value }) => value?.code ?? value?.outcome ?? "failed").join(" ")).toBe(
+    "created created attached failed created created created too_many_calls too_many_calls",
+  );
+  const { items } = await store.calls.history(TENANT, {}, { limit: 10, offset: 0 });
+  expect(items.map((entry) => entry.idempotency_key).join("")).toBe("edcba");
 });
 
 test("a caller who leaves does not put off a lost call's answer", async () => {

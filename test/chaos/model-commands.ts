@@ -104,14 +104,25 @@ export const COMMANDS = {
     };
   },
 
-  settle({ model, store, runs }, pick) {
+  settle(world, pick) {
+    const { model, store, session, runs } = world;
     const run = pickRecent(runs, pick);
     if (!run) return;
     const result = pick(["one", "two", "three"]);
+    const { lane, generation: epoch } = run.record;
+    const holder = { worker: run.holder.worker, token: ++world.lastToken };
+    const ticket = lane && pick([{ ...holder, session, lane, epoch, revision: 0 }, undefined]);
     return async () => {
-      const { outcome } = await store.runs.settle(run.record, endingWith(result));
-      expect(outcome === "settled").toBe(model.settle(run.call, run.holder, result));
-      return outcome;
+      const { outcome, next } = await store.runs.settle(run.record, endingWith(result), {
+        next: ticket,
+      });
+      const isSettled = model.settle(run.call, run.holder, result);
+      expect(outcome === "settled").toBe(isSettled);
+      if (isSettled && ticket) model.startNext(lane, holder, epoch);
+      const follower = model.runningUnder(holder);
+      expect(next?.call?.id).toBe(follower?.id);
+      if (follower) runs.push({ call: follower, holder, record: next.call });
+      return follower ? `${outcome} and started` : outcome;
     };
   },
 

@@ -77,8 +77,8 @@ export class Model {
   /** Says whether the code may run. */
   start(call, holder, epoch) {
     if (call.state !== "queued") return this.#runs(call, holder);
-    const { order, announcedEpoch } = this.session;
-    const isNext = order.find((each) => each.lane === call.lane && isPending(each)) === call;
+    const { announcedEpoch } = this.session;
+    const isNext = this.#headOf(call.lane) === call;
     const mayStart = call.lane
       ? this.#owns(holder.worker, epoch) && isNext && announcedEpoch !== epoch
       : this.#holds(call, holder);
@@ -86,6 +86,15 @@ export class Model {
     call.state = "running";
     this.#hold(call, holder);
     return true;
+  }
+
+  startNext(lane, holder, epoch) {
+    const head = this.#headOf(lane);
+    if (head) this.start(head, holder, epoch);
+  }
+
+  runningUnder(holder) {
+    return [...this.calls.values()].find((call) => this.#runs(call, holder));
   }
 
   settle(call, holder, result) {
@@ -181,6 +190,10 @@ export class Model {
 
   #owns(worker, epoch) {
     return this.session.holder?.worker === worker && this.session.epoch === epoch;
+  }
+
+  #headOf(lane) {
+    return this.session.order.find((call) => call.lane === lane && isPending(call));
   }
 
   #inSession() {

@@ -7,11 +7,17 @@
 local stretch = redis.call("ZRANGE", tenant_key(input.tenant, "history"), "(" .. input.before, "-inf",
   "BYSCORE", "REV", "LIMIT", input.skip, input.count, "WITHSCORES")
 
+-- A record that does not hold the wanted text cannot match, and need not be decoded.
+local wanted = input.idempotency_key or input.session or input.state
+local needle = wanted and cjson.encode(wanted) or ""
+
 local calls, summaries = {}, {}
 for index = 1, #stretch, 2 do
-  local call = load_call(stretch[index])
+  local json = redis.call("GET", call_key(stretch[index]))
+  local call = json:find(needle, 1, true) and cjson.decode(json)
   if
-    (not input.session or call.session == input.session or call.session_name == input.session)
+    call
+    and (not input.session or call.session == input.session or call.session_name == input.session)
     and (not input.idempotency_key or call.idempotency_key == input.idempotency_key)
     and (not input.state or call.state == input.state)
   then

@@ -11,24 +11,20 @@
 local INLINE_NEWS_BYTES = 4096
 
 local call = load_call(input.call)
-if not call or call.worker ~= input.worker or call.token ~= input.token or call.lost ~= input.lost then
-  return reply({ outcome = "fenced" })
-end
-
-local session = load_session(call.session)
+local session = call and load_session(call.session)
 
 local function with_next(outcome, start, ...)
   return reply({ outcome = outcome, next = start }, ...)
 end
 
-if call.state ~= "running" then
+if not is_running_under(call, input) then
   -- A copy says what the first one started. It starts nothing, since its sender may have moved on.
   local id = input.next and redis.call("HGET", worker_key(input.worker, "holds"), input.next.token)
   local follower = id and load_call(id)
   if is_running_under(follower, input.next) then
     return with_next("fenced", started(follower))
   end
-  return with_next("fenced", skipped(session, call.lane))
+  return with_next("fenced", session and skipped(session, call.lane))
 end
 if input.blob and not is_staged(input.blob) then
   return reply({ outcome = "not_staged" })

@@ -11,8 +11,10 @@ local function started(call)
   return { outcome = "started" }, save_call(call), redis.call("GET", call_key(call.id, "task"))
 end
 
+-- Once a call is lost, only the sweeper's ticket is good for it.
 local function is_running_under(call, ticket)
-  return call and call.worker == ticket.worker and call.token == ticket.token and call.state == "running" and not call.lost
+  return call and call.state == "running"
+    and call.worker == ticket.worker and call.token == ticket.token and call.lost == ticket.lost
 end
 
 local function skipped(session, lane)
