@@ -205,6 +205,27 @@ test("claims that share a command keep their order, their keys and their tenant'
   expect(items.map((entry) => entry.idempotency_key).join("")).toBe("edcba");
 });
 
+test("a deferred call that nobody starts is released after a minute, and its key is free", async () => {
+  await redis.client.flushall();
+  const deferred = () => callRequest({ key: "unstarted", asynchronous: true, defer: true });
+  const request = deferred();
+  await store.calls.claim(request);
+  const [recordKey, deadline] = [`${PREFIX}call:${request.id}`, `call ${request.id}`];
+  const record = JSON.parse(await redis.client.get(recordKey));
+  const dueAt = Number(await redis.client.zscore(`${PREFIX}deadlines`, deadline));
+  expect([dueAt, record.queue_deadline]).toEqual(Array(2).fill(record.created_at + 60_000));
+
+  // Redis's clock cannot be put forward, so both are put back.
+  await redis.client.set(recordKey, JSON.stringify({ ...record, queue_deadline: dueAt - 60_000 }));
+  await redis.client.zadd(`${PREFIX}deadlines`, dueAt - 60_000, deadline);
+  await store.sweeper.runOnce();
+  expect(await store.calls.read(TENANT, request.id)).toMatchObject({
+    state: "released",
+    releasedBecause: "queue_timeout",
+  });
+  expect((await store.calls.claim(deferred())).outcome).toBe("created");
+});
+
 test("a caller who leaves does not put off a lost call's answer", async () => {
   await redis.client.flushall();
   const call = await startedCall(await createSession(store, "lost"), 2);

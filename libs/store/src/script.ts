@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
 import { type Redis, ReplyError } from "ioredis";
 
 export type Payload = string | Buffer;
@@ -21,14 +20,14 @@ interface Request {
 let lastNumber = 0;
 
 /**
- * One Lua script on one connection. A lone request leaves at once. Those that come while a command
- * is out share the next, and with it the script's set-up and Redis's sync to disk.
+ * One Lua script on one connection. A lone request leaves at once. While a command is out, the requests
+ * of one tick share the next, and with it the script's set-up and Redis's sync to disk.
  */
 export class Script {
   private readonly command: Command;
   private readonly maxGroup: number;
   private readonly waiting: Request[] = [];
-  private isSending = false;
+  private commandsOut = 0;
 
   constructor(redis: Redis, lua: string, prefix: string, maxGroup: number) {
     const name = `script${++lastNumber}`;
@@ -40,27 +39,20 @@ export class Script {
   run<Value>(input: string, payloads: Payload[]): Promise<ScriptReply<Value>> {
     return new Promise((resolve, reject) => {
       const count = this.waiting.push({ input, payloads, resolve, reject });
-      if (count === this.maxGroup) void this.send(this.waiting.splice(0));
-      else if (!this.isSending) void this.sendUntilIdle();
+      if (this.commandsOut === 0 || count === this.maxGroup) void this.sendWaiting();
+      else if (count === 1) setImmediate(() => this.sendWaiting());
     });
   }
 
-  private async sendUntilIdle(): Promise<void> {
-    this.isSending = true;
-    while (this.waiting.length > 0) {
-      await this.send(this.waiting.splice(0));
-      if (this.waiting.length > 0) await nextTurn();
-    }
-    this.isSending = false;
-  }
-
-  private async send(group: Request[]): Promise<void> {
+  private async sendWaiting(): Promise<void> {
+    const group = this.waiting.splice(0);
     if (group.length === 0) return;
     const args: (Payload | number)[] = [];
     for (const { input, payloads } of group) {
       args.push(input, payloads.length);
       for (const payload of payloads) args.push(payload);
     }
+    this.commandsOut++;
     try {
       const replies = await this.command(args);
       group.forEach(({ resolve, reject }, index) => {
@@ -71,6 +63,8 @@ export class Script {
       });
     } catch (error) {
       for (const { reject } of group) reject(error);
+    } finally {
+      this.commandsOut--;
     }
   }
 }
