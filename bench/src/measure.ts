@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-export type Work = (index: number) => Promise<unknown>;
+/** `caller` says who does it, where several do. */
+export type Work = (index: number, caller?: number) => Promise<unknown>;
 
 let lastIndex = 0;
 
@@ -25,11 +26,7 @@ export async function medianMs(count: number, work: Work, pauseMs = 0): Promise<
 }
 
 /** How often a second `work` is done, by callers who each wait for their answer. */
-export async function perSecond(
-  callers: number,
-  seconds: number,
-  work: (index: number, caller: number) => Promise<unknown>,
-): Promise<number> {
+export async function perSecond(callers: number, seconds: number, work: Work): Promise<number> {
   const startedAt = performance.now();
   let done = 0;
   await Promise.all(

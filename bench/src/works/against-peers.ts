@@ -1,11 +1,12 @@
 import { strict as assert } from "node:assert";
 import { inTurns, medianMs, perSecond, type Work } from "../measure.ts";
-import { type Onetake, redisMicros, startOnetake } from "../onetake.ts";
+import { type Onetake, startOnetake } from "../onetake.ts";
 import type { Site } from "../pages.ts";
 import { startBrowserless } from "../peers/browserless.ts";
 import { startPlaywrightMcp } from "../peers/playwright-mcp.ts";
 import { startRestate } from "../peers/restate.ts";
-import { figure, ms, rate, row, times, verdict } from "../report.ts";
+import { processorTime } from "../processor-time.ts";
+import { ms, rate, row, times, verdict } from "../report.ts";
 
 const SESSIONS = 16;
 const CALLERS = 64;
@@ -16,6 +17,20 @@ const ROUND_SEC = 6;
 /** Onetake twice: on a Redis that keeps nothing, and on one that syncs each write to disk. */
 async function startBothWays(): Promise<[plain: Onetake, synced: Onetake]> {
   return [await startOnetake(), await startOnetake({ synced: true })];
+}
+
+async function processorTimeRow(
+  ours: Work,
+  peer: Work,
+  round: (work: Work) => Promise<unknown>,
+): Promise<void> {
+  row(
+    "Processor time for each",
+    await processorTime(ours, round),
+    await processorTime(peer, round),
+    "",
+    "",
+  );
 }
 
 export async function warmCall(site: Site): Promise<void> {
@@ -43,6 +58,7 @@ export async function warmCall(site: Site): Promise<void> {
     times(got.peer / got.plain),
     verdict("2×", got.peer / got.plain >= 2),
   );
+  await processorTimeRow(plain, peer.run, (work) => medianMs(3000, work));
   await Promise.all([peer.stop(), ...ours.map(({ stack }) => stack.stop())]);
 }
 
@@ -80,27 +96,22 @@ export async function throwawayCall(site: Site): Promise<void> {
 
 export async function keyedNoOp(): Promise<void> {
   const [peer, ours] = [await startRestate(), await startBothWays()];
-  let micros = 0;
   const [plain, synced] = await Promise.all(
-    ours.map(async (onetake) => {
+    ours.map(async (onetake): Promise<Work> => {
       const sessions: string[] = [];
       while (sessions.length < SESSIONS) sessions.push(await onetake.stack.api.session());
       for (const session of sessions) await onetake.execute(session, "return 1");
-      return async (seconds = ROUND_SEC): Promise<number> => {
-        let calls = 0;
-        const before = await redisMicros(onetake);
-        const result = await perSecond(CALLERS, seconds, async (_, caller) => {
-          assert.equal((await onetake.execute(sessions[caller % SESSIONS], "return 1")).result, 1);
-          calls++;
-        });
-        micros = ((await redisMicros(onetake)) - before) / calls;
-        return result;
-      };
+      return async (_, caller = 0) =>
+        assert.equal((await onetake.execute(sessions[caller % SESSIONS], "return 1")).result, 1);
     }),
   );
-  const restate = (seconds = ROUND_SEC): Promise<number> => perSecond(CALLERS, seconds, peer.run);
-  for (const rival of [restate, plain, synced]) await rival(WARM_UP_SEC);
-  const got = await inTurns(3, { peer: restate, plain, synced });
+  for (const work of [peer.run, plain, synced]) await perSecond(CALLERS, WARM_UP_SEC, work);
+  const round = (work: Work): Promise<number> => perSecond(CALLERS, ROUND_SEC, work);
+  const got = await inTurns(3, {
+    peer: () => round(peer.run),
+    plain: () => round(plain),
+    synced: () => round(synced),
+  });
   row(
     `Keyed \`return 1\`, ${CALLERS} callers on ${SESSIONS} sessions`,
     `synced ${rate(got.synced)}; else ${rate(got.plain)}`,
@@ -108,6 +119,6 @@ export async function keyedNoOp(): Promise<void> {
     times(got.synced / got.peer),
     verdict("2×", got.synced / got.peer >= 2),
   );
-  row("Redis's processor time for each of those, synced", figure(micros, " µs"), "", "", "");
+  await processorTimeRow(synced, peer.run, (work) => perSecond(CALLERS, 3 * ROUND_SEC, work));
   await Promise.all([peer.stop(), ...ours.map(({ stack }) => stack.stop())]);
 }

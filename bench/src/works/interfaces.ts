@@ -19,7 +19,8 @@ export async function interfaces(site: Site): Promise<void> {
   const onetake = await startOnetake();
   const { url, apiKey } = onetake.stack.api;
   const name = await onetake.stack.api.session({ start_url: `${site.url}/small` });
-  const env = environment({ URL: url, API_KEY: apiKey });
+  // Node reads such a file at each start, for 50 ms that are none of ours.
+  const { NODE_EXTRA_CA_CERTS: _, ...env } = environment({ URL: url, API_KEY: apiKey });
 
   const { Onetake } = await import(join(CLI, "../index.js"));
   const session = await new Onetake({ url, apiKey }).sessions.open(name);

@@ -104,6 +104,12 @@ export async function largeInputs(site: Site): Promise<void> {
       ms(await medianMs(3, () => onetake.call(at("actions"), step))),
     );
   }
+  const script = 'click label="Pay 4999"';
+  row(
+    "A page of 5,000 table rows: a click by `label=`",
+    "",
+    ms(await medianMs(3, () => onetake.call(at("replay"), { script }))),
+  );
   await onetake.stack.stop();
 }
 
