@@ -1,11 +1,12 @@
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { DURABLE_REDIS } from "./chaos/cluster.ts";
 import { startFaultProxy } from "./chaos/fault-proxy.ts";
 import { callerOf } from "./fixtures/caller.ts";
+import { descendantsOf } from "./fixtures/process-tree.ts";
 import { selfSignedCertificate } from "./fixtures/proxies.ts";
 import { freePort, startRedisProcess } from "./fixtures/redis.ts";
 import { startSite } from "./fixtures/site.ts";
@@ -20,6 +21,42 @@ beforeAll(async () => {
 afterAll(() => site.close());
 
 const visit = (path) => `await fetch("${site.url}${path}"); return Math.random()`;
+
+test("no queued call starts on a browser that died while an answer waited for Redis", async () => {
+  const redis = await startRedisProcess(DURABLE_REDIS);
+  const stack = await startStack({ redis, settings: { LEASE_MS: 20_000 } });
+  onTestFinished(() => stack.stop());
+  const { api, dataDir, workers } = stack;
+  const session = await api.session({ on_restart: "continue" });
+  const execute = (path, options) =>
+    api.execute(session, visit(path), {}, { key: path, ...options });
+  // The watchdog's note for each sandbox, which is odd while a call runs.
+  const areBusy = () =>
+    readdirSync(dataDir, { recursive: true })
+      .filter((path) => path.endsWith("activity"))
+      .map((path) => readFileSync(join(dataDir, path)).readDoubleLE() % 2 === 1);
+
+  await execute("/gate/ends-unheard", { async: true });
+  await site.seen("/gate/ends-unheard");
+  await execute("/follower", { async: true });
+  await redis.kill();
+  site.open("ends-unheard");
+  await expect.poll(areBusy).toEqual([false]);
+  const supervisor = descendantsOf(workers[0].pid).findLast(({ command }) =>
+    command.endsWith("supervisor.js"),
+  );
+  process.kill(supervisor.pid, "SIGKILL");
+  await expect.poll(areBusy).toEqual([]);
+  await redis.start();
+
+  await expect.poll(async () => (await api.get("/readyz")).status).toBe(200);
+  expect((await execute("/gate/ends-unheard")).body).toMatchObject({
+    success: true,
+    generation: 1,
+  });
+  expect((await execute("/follower")).body).toMatchObject({ success: true, generation: 2 });
+  expect(site.count("/follower")).toBe(1);
+});
 
 describe("a Redis in trouble", () => {
   let redis, stack, api, session;

@@ -146,6 +146,11 @@ async function startedCall(session, token) {
   return (await store.runs.start({ call: request.id, worker: "wrk_1", token, ...position })).call;
 }
 
+const readyFor = (session) => ({
+  ticket: { worker: "wrk_1", token: 3, session, lane: "default", epoch: 1, revision: 0 },
+  isReady: () => true,
+});
+
 test("a repeated settle still names the call that may start next", async () => {
   await redis.client.flushall();
   const session = await createSession(store, "repeated");
@@ -162,7 +167,7 @@ test("a repeated settle gives the start that the first one made, even once the a
   const call = await startedCall(session, 2);
   const follower = callRequest({ address: session, lane: "default", task: '"its task"' });
   await store.calls.claim(follower);
-  const next = { worker: "wrk_1", token: 3, session, lane: "default", epoch: 1, revision: 0 };
+  const next = readyFor(session);
   for (const _copy of [1, 2]) {
     const { next: start } = await store.runs.settle(call, endingWith(1), { next });
     expect([start.call.id, start.call.token, String(start.task)]).toEqual([
@@ -178,7 +183,7 @@ test("a late copy of a settle starts no call that came since", async () => {
   await redis.client.flushall();
   const session = await createSession(store, "late");
   const call = await startedCall(session, 2);
-  const next = { worker: "wrk_1", token: 3, session, lane: "default", epoch: 1, revision: 0 };
+  const next = readyFor(session);
   await store.runs.settle(call, endingWith(1), { next });
   const later = callRequest({ address: session, lane: "default" });
   await store.calls.claim(later);

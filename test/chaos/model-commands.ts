@@ -111,14 +111,21 @@ export const COMMANDS = {
     const result = pick(["one", "two", "three"]);
     const { lane, generation: epoch } = run.record;
     const holder = { worker: run.holder.worker, token: ++world.lastToken };
-    const ticket = lane && pick([{ ...holder, session, lane, epoch, revision: 0 }, undefined]);
+    const ticket = { ...holder, session, lane, epoch, revision: 0 };
+    // Each copy asks anew.
+    const readiness = pick([
+      [true, true],
+      [true, false],
+      [false, true],
+      [false, false],
+    ]);
     return async () => {
-      const { outcome, next } = await store.runs.settle(run.record, endingWith(result), {
-        next: ticket,
-      });
+      const isReady = readiness.shift() ?? true;
+      const aftermath = { next: lane && { ticket, isReady: () => isReady } };
+      const { outcome, next } = await store.runs.settle(run.record, endingWith(result), aftermath);
       const isSettled = model.settle(run.call, run.holder, result);
       expect(outcome === "settled").toBe(isSettled);
-      if (isSettled && ticket) model.startNext(lane, holder, epoch);
+      if (isSettled && lane && isReady) model.startNext(lane, holder, epoch);
       const follower = model.runningUnder(holder);
       expect(next?.call?.id).toBe(follower?.id);
       if (follower) runs.push({ call: follower, holder, record: next.call });

@@ -34,7 +34,7 @@ const FAILURE_BY_CAUSE: Record<SandboxEnding["cause"], FailureCode> = {
   lease: "worker_lost",
 };
 
-export type Started = Extract<Start, { outcome: "started" }>;
+type Started = Extract<Start, { outcome: "started" }>;
 
 export interface Performance {
   ending: Ending;

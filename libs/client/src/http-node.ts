@@ -1,4 +1,5 @@
 import type { IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
 import { CONNECT_TIMEOUT, type HttpRequest, type Reply } from "./http.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
@@ -10,7 +11,8 @@ export async function sendHttp(url: string, { body, ...options }: HttpRequest): 
     : process.getBuiltinModule("node:http");
   const request = http.request(url, { ...options, timeout: CONNECT_TIMEOUT_MS });
   request.on("timeout", () => {
-    if (!request.socket?.connecting) return;
+    const socket = request.socket as (Socket & { secureConnecting?: boolean }) | null;
+    if (!socket?.connecting && !socket?.secureConnecting) return;
     request.destroy(Object.assign(new Error("no connection in time"), { code: CONNECT_TIMEOUT }));
   });
   const response = await new Promise<IncomingMessage>((resolve, reject) => {

@@ -7,20 +7,13 @@ describe("a deadline", () => {
   test("names the budget that ran out, its own or its parent's", async () => {
     const call = new Deadline(20, "the call");
     await expect(call.child(1, "step 1").race(never)).rejects.toThrow("step 1 did not finish");
-    await expect(call.child(60_000, "step 2").race(never)).rejects.toMatchObject({
-      deadline: call,
-    });
+    await expect(call.child(60_000, "step 2").race(never)).rejects.toThrow(
+      "the call did not finish",
+    );
   });
 
   test("of zero is spent", async () => {
     await expect(new Deadline(0, "nothing").race(never)).rejects.toBeInstanceOf(DeadlineExceeded);
-  });
-
-  test("disposes of a value that comes too late", async () => {
-    const [work, disposed] = [deferred(), deferred()];
-    await expect(new Deadline(1, "open").race(work.promise, disposed.resolve)).rejects.toThrow();
-    work.resolve("handle");
-    expect(await disposed.promise).toBe("handle");
   });
 
   test("is outlasted by its envelope", () => {

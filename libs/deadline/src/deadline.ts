@@ -1,13 +1,10 @@
 import { abortable } from "./waits.ts";
 
 export class DeadlineExceeded extends Error {
-  /** The deadline that ran out, which may be an ancestor of the one that was waited on. */
-  readonly deadline: Deadline;
-
+  /** `deadline` is the one that ran out, which may be an ancestor of the one that was waited on. */
   constructor(deadline: Deadline) {
     super(`${deadline.label} did not finish within ${deadline.budgetMs} ms`);
     this.name = "DeadlineExceeded";
-    this.deadline = deadline;
   }
 }
 
@@ -52,14 +49,14 @@ export class Deadline {
     return new Deadline(this.remainingMs + marginMs, this.label);
   }
 
-  /** Waits for `work` until the deadline. A value that comes too late goes to `dispose`. */
-  async race<T>(work: Promise<T>, dispose?: (late: T) => void): Promise<T> {
+  /** Waits for `work` until the deadline. */
+  async race<T>(work: Promise<T>): Promise<T> {
     let timer: ReturnType<typeof setTimeout> | undefined;
     const expiry = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => {
-        reject(new DeadlineExceeded(this.earliest));
-        work.then(dispose).catch(() => {});
-      }, Math.ceil(this.remainingMs));
+      timer = setTimeout(
+        () => reject(new DeadlineExceeded(this.earliest)),
+        Math.ceil(this.remainingMs),
+      );
     });
     try {
       return await Promise.race([work, expiry]);

@@ -1,7 +1,7 @@
 import { DEFAULT_EXECUTOR, type Limits, MAX_NAMED_EXECUTORS, REPL_LANE } from "@onetake/contract";
 
 /** Part of every key. It rises only with a migration. */
-export const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 1;
 
 /** Others say `worker_lost` this long after a lease, by when its watchdog has killed the code. */
 const LEASE_MARGIN_MS = 1000;

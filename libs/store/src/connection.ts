@@ -59,9 +59,16 @@ export class Connection {
     return this.redis.status === "ready";
   }
 
-  run<Value>(script: string, input: object, payloads: Payload[] = []): Promise<ScriptReply<Value>> {
-    const json = JSON.stringify(input);
-    return this.send(() => this.script(script).run<Value>(json, payloads));
+  /** An `input` that is a function is asked anew for each copy that is sent. */
+  run<Value>(
+    script: string,
+    input: object | (() => object),
+    payloads: Payload[] = [],
+  ): Promise<ScriptReply<Value>> {
+    return this.send(() => {
+      const json = JSON.stringify(typeof input === "function" ? input() : input);
+      return this.script(script).run<Value>(json, payloads);
+    });
   }
 
   /** Runs a script, and says whether enough replicas hold what it wrote. */

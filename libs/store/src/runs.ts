@@ -36,8 +36,8 @@ export type Start =
 export interface Aftermath {
   browser?: "lost" | "closed";
   captureMs?: number;
-  /** The lane's executor is ready, so its next call may start in the same step. */
-  next?: Ticket;
+  /** Starts the lane's next call in the same step, if `isReady` when the command is sent. */
+  next?: { ticket: Ticket; isReady(): boolean };
 }
 
 export interface Settlement {
@@ -137,7 +137,7 @@ export class Runs {
     const texts = [JSON.stringify(news), JSON.stringify(summary)];
     for (;;) {
       const blob = body.length > INLINE_ANSWER_BYTES ? await blobs.stage([body]) : undefined;
-      const input = {
+      const input = (): object => ({
         call: call.id,
         worker: call.worker,
         token: call.token,
@@ -145,9 +145,10 @@ export class Runs {
         blob,
         browser: aftermath.browser,
         capture_ms: aftermath.captureMs,
+        next: aftermath.next?.ticket,
         // A start that replicas must confirm goes by itself.
-        next: config.redis.replicas === 0 ? aftermath.next : undefined,
-      };
+        start_next: config.redis.replicas === 0 && aftermath.next?.isReady(),
+      });
       const { value, payloads } = await main.run<Settlement | { outcome: "not_staged" }>(
         settleIfRunning,
         input,

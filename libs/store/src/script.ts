@@ -17,6 +17,9 @@ interface Request {
   reject(error: unknown): void;
 }
 
+/** Redis serves nobody else while it runs a group. */
+const GROUP_BYTES = 256 * 1024;
+
 let lastNumber = 0;
 
 /**
@@ -27,6 +30,7 @@ export class Script {
   private readonly command: Command;
   private readonly maxGroup: number;
   private readonly waiting: Request[] = [];
+  private waitingBytes = 0;
   private commandsOut = 0;
 
   constructor(redis: Redis, lua: string, prefix: string, maxGroup: number) {
@@ -39,7 +43,9 @@ export class Script {
   run<Value>(input: string, payloads: Payload[]): Promise<ScriptReply<Value>> {
     return new Promise((resolve, reject) => {
       const count = this.waiting.push({ input, payloads, resolve, reject });
-      if (this.commandsOut === 0 || count === this.maxGroup) void this.sendWaiting();
+      for (const { length } of payloads) this.waitingBytes += length;
+      const isFull = count === this.maxGroup || this.waitingBytes >= GROUP_BYTES;
+      if (isFull || this.commandsOut === 0) void this.sendWaiting();
       else if (count === 1) setImmediate(() => this.sendWaiting());
     });
   }
@@ -47,6 +53,7 @@ export class Script {
   private async sendWaiting(): Promise<void> {
     const group = this.waiting.splice(0);
     if (group.length === 0) return;
+    this.waitingBytes = 0;
     const args: (Payload | number)[] = [];
     for (const { input, payloads } of group) {
       args.push(input, payloads.length);

@@ -8,7 +8,6 @@ import { Topology } from "./topology.ts";
 
 const SILENCE_MS = 4000;
 const BULK_SILENCE_MS = 30_000;
-/** Few enough that Redis is busy with one group for some milliseconds at most. */
 const MAX_GROUP = 64;
 const BULK_BYTES = 64 * 1024;
 

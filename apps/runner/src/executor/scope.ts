@@ -28,8 +28,12 @@ export class Scope {
       // A stray rejection is noticed only once the microtasks have run.
       const endThen = (settle: () => void): void =>
         void setImmediate(() => {
-          scope.end();
-          settle();
+          try {
+            scope.end();
+            settle();
+          } catch (error) {
+            reject(error);
+          }
         });
       storage
         .run(scope, () => Promise.resolve().then(code))

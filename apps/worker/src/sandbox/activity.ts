@@ -31,7 +31,11 @@ export class Activity {
     if (--this.running > 0) return;
     this.linger ??= setTimeout(() => {
       this.linger = undefined;
-      this.raise(this.isRunning ? 2 : 1);
+      try {
+        this.raise(this.isRunning ? 2 : 1);
+      } catch {
+        // The watchdog goes on taking the sandbox for busy, which is the safe side.
+      }
     }, LINGER_MS).unref();
   }
 

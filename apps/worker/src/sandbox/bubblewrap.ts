@@ -47,6 +47,9 @@ const DROP_ROOT = isRoot
 const ENVIRONMENT = { PATH: "/usr/bin:/bin", HOME: INSIDE.scratchDir, TMPDIR: INSIDE.scratchDir };
 
 /** Stand-ins for files of the machine that programs expect. */
+/** A sandbox that is sent a message then takes the core from nobody. A service manager may forbid it. */
+const YIELDING = ["chrt", "--batch", "0"];
+
 const STAND_INS = {
   "/etc/passwd": `nobody:x:${NOBODY}:${NOBODY}::${INSIDE.scratchDir}:/bin/sh\n`,
   "/etc/group": `nogroup:x:${NOBODY}:\n`,
@@ -56,10 +59,11 @@ const STAND_INS = {
 /** Runs the supervisor behind bubblewrap's walls. */
 export async function bubblewrapEnclosure(config: EnclosureConfig): Promise<Enclosure> {
   const { supervisor, limits } = config;
-  const [whyNot, whyNoInnerSandbox] = await Promise.all([
+  const [whyNot, whyNoInnerSandbox, whyNoYielding] = await Promise.all([
     whySandboxCannotRun(),
     // Chromium's own sandbox needs a user namespace inside ours, which AppArmor may withhold.
     whyFails(["unshare", "--map-root-user", "--net", "true"]),
+    whyFails([...YIELDING, "true"]),
   ]);
   const bwrap = findProgram("bwrap");
   if (whyNot || !bwrap) throw new Error(whyNot);
@@ -83,8 +87,7 @@ export async function bubblewrapEnclosure(config: EnclosureConfig): Promise<Encl
     ...["prlimit", `--nproc=${threads}`, "--core=0"],
     // If the machine runs out of memory all the same, a sandbox goes before its worker.
     ...["choom", "-n", "500", "--"],
-    // A sandbox that is sent a message takes the core from nobody, least of all its worker or Redis.
-    ...["chrt", "--batch", "0"],
+    ...(whyNoYielding ? [] : YIELDING),
     ...[node, `${INSIDE.app}/runner/${basename(supervisor)}`],
   ];
   const { workDir, scratchDir, egressSocket } = INSIDE;
@@ -109,17 +112,7 @@ export async function whySandboxCannotRun(): Promise<string | undefined> {
   const orOff = "For trusted code only, set ONETAKE_SANDBOX=off.";
   if (process.platform !== "linux") return `The sandbox runs only on Linux. ${orOff}`;
   if (!findProgram("bwrap")) return howToGet("bwrap");
-  const failure = await whyFails([
-    "prlimit",
-    "choom",
-    "-n",
-    "500",
-    "--",
-    "chrt",
-    "--batch",
-    "0",
-    "true",
-  ]);
+  const failure = await whyFails(["prlimit", "choom", "-n", "500", "true"]);
   if (failure === undefined) return undefined;
   return `The sandbox cannot start (${failure}). ${fixFor(failure)} ${orOff}`;
 }

@@ -102,7 +102,7 @@ export class Sandbox {
     return this.parts.egress.refusals.take(error);
   }
 
-  /** From here to `endCall`, the sandbox dies with the lease. Calls may overlap. */
+  /** From here until just after `endCall`, the sandbox dies with the lease. Calls may overlap. */
   beginCall(): void {
     this.activity.begin();
     // Checked after the note: if we freeze from here on, the watchdog knows of the call.

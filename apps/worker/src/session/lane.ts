@@ -23,7 +23,7 @@ export interface LaneHost {
 export class Lane {
   /** The executor is known to be up. */
   isReady = false;
-  /** Resolves once no call is running. */
+  /** Resolves once no call is starting or running. */
   running: Promise<unknown> = Promise.resolve();
   private readonly shift: ShiftContext;
   private readonly host: LaneHost;
@@ -65,22 +65,16 @@ export class Lane {
 
   /** Tries to run a call and those behind it, and returns the one to try next, if Redis named one. */
   private async attempt(call: string): Promise<string | undefined> {
-    const { host, shift } = this;
+    const { host } = this;
     const stage = await host.opened;
     if (!stage || host.isLeaving) return undefined;
     if (!this.isReady && !(await this.prepare(stage, call))) return undefined;
 
-    const hold = shift.holds.open();
-    try {
-      const first = await shift.store.runs.start({ call, ...this.ticket(hold) });
-      const ran = this.runFrom(stage, first, hold);
-      this.running = ran.catch(() => {});
-      const last = await ran;
-      if (last?.outcome === "stale") await host.sync(stage);
-      return last?.next;
-    } finally {
-      hold.release();
-    }
+    const ran = this.runFrom(stage, call);
+    this.running = ran.catch(() => {});
+    const last = await ran;
+    if (last?.outcome === "stale") await host.sync(stage);
+    return last?.next;
   }
 
   /** Says whether `call` may go on to start. */
@@ -106,20 +100,20 @@ export class Lane {
   /** Goes on for as long as settling one call starts another. Gives the start that was not made. */
   private async runFrom(
     stage: Stage,
-    first: Start,
-    firstHold: Hold,
+    call: string,
   ): Promise<Exclude<Start, { outcome: "started" }> | undefined> {
     const { host, shift } = this;
-    let start: Start | undefined = first;
-    let hold = firstHold;
+    const isReady = (): boolean => this.isReady && !host.isLeaving;
+    let hold = shift.holds.open();
     try {
+      let start: Start | undefined = await shift.store.runs.start({ call, ...this.ticket(hold) });
       while (start?.outcome === "started") {
         const { ending, report } = await stage.perform(start, hold);
         this.isReady = report.laneReady;
         const aftermath = await host.conclude(stage, report);
         const ended = hold;
         hold = shift.holds.open();
-        if (this.isReady && !host.isLeaving) aftermath.next = this.ticket(hold);
+        aftermath.next = { ticket: this.ticket(hold), isReady };
         try {
           start = (await shift.store.runs.settle(start.call, ending, aftermath)).next;
         } finally {

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Admits a call, or finds the one that holds its key. The key is looked at before the session and
 -- the limits, so that a retry is answered whatever has happened since.
--- Input: call (the new record), address, idempotency_key, fingerprint, defer, memory_full. Payload: the task.
+-- Input: call (the new record), address, fingerprint, defer, memory_full. Payload: the task.
 -- Outcomes: created, attached, refused.
 --- @include "./includes/queueing.lua"
 --- @include "./includes/reading.lua"

@@ -1,8 +1,8 @@
 #!lua flags=allow-oom
 -- Stores a started call's one answer and wakes its callers.
 -- Input: call, worker, token, lost (set by the sweeper alone), blob (a staged answer),
--- capture_ms, browser ("lost" or "closed", when the session's ends with this call), and
--- next (a ticket, if the lane's executor is ready for its next call).
+-- capture_ms, browser ("lost" or "closed", when the session's ends with this call),
+-- next (a ticket for the lane's next call), and start_next (whether its executor is ready now).
 -- Payloads: the news, the summary, and the answer unless it is a blob.
 -- Outcomes: settled or fenced, with `next`, which is as the reply of start-if-queued.lua; not_staged.
 --- @include "./includes/ownership.lua"
@@ -58,7 +58,7 @@ if session.owner == input.worker and generation_of(session) == call.generation t
     disown(session)
   else
     start = skipped(session, call.lane)
-    if start.next and input.next then
+    if start.next and input.start_next then
       start, record, task = start_if_queued(load_call(start.next), session, input.next)
     end
   end

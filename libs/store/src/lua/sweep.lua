@@ -24,7 +24,7 @@ function check.call(id)
   end
 
   local session = load_session(call.session)
-  local is_absent = not call.pinned and not presence_ms(id)
+  local is_absent = is_abandoned(call)
   if call.state ~= "running" and now >= call.queue_deadline then
     release(call, session, "queue_timeout")
   elseif is_absent and not hold_end then

@@ -8,6 +8,10 @@ local function job_for(call, session)
   return { call = call.id, session = call.session, lane = call.lane, worker = session and session.owner }
 end
 
+local function is_abandoned(call)
+  return not call.pinned and not presence_ms(call.id)
+end
+
 local function schedule_call(call, session)
   local at = call.state ~= "running" and call.queue_deadline or math.huge
   if call.state == "queued" and session and session.owner then

@@ -1,7 +1,7 @@
 --- @include "@onetake/idempotency/lua/prelude.lua"
 
--- Calls, sessions and workers are JSON records. They hold ids and numbers only: what users wrote
--- stays opaque, in keys beside them, because cjson would change it.
+-- Calls, sessions and workers are JSON records. They hold ids, ASCII names and numbers: other texts
+-- stay opaque, in keys beside them, because cjson would change it.
 local function call_key(id, part)
   return prefix .. "call:" .. id .. (part and ":" or "") .. (part or "")
 end

@@ -50,7 +50,7 @@ local function start_if_queued(call, session, ticket)
     return { outcome = "skipped" }
   end
 
-  local is_absent = not call.pinned and not presence_ms(call.id)
+  local is_absent = is_abandoned(call)
   if is_absent and hold_ends_at() then
     return { outcome = "held" }
   end
