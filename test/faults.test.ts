@@ -35,6 +35,7 @@ beforeAll(async () => {
     startSite({
       "/set-cookie": `<script>document.cookie = "flavour=plain"</script>`,
       "/form": `<form method="post" action="/posted"><button>Go</button></form>`,
+      "/once": (_, response) => response.writeHead(site.count("/once") > 1 ? 204 : 200).end(),
     }),
   ]);
   [session, neighbour] = await Promise.all([
@@ -116,8 +117,15 @@ describe("code that never ends", () => {
 });
 
 describe("crashes", () => {
+  const crashAt = (path) =>
+    run(`await page.goto("${site.url}${path}"); await page.goto("chrome://crash")`);
+  const crashAfterPost = () =>
+    run(`await page.goto("${site.url}/form");
+      await Promise.all([page.waitForURL("**/posted"), page.click("button")]);
+      await page.goto("chrome://crash")`);
+
   test("a crashed tab fails the call, and comes back at its page", async () => {
-    const answer = await run(`await page.goto("chrome://crash")`);
+    const answer = await crashAt("/works");
     expect(answer).toMatchObject({ success: false, error: expect.stringMatching(/tab crashed/) });
     expect(await run("return page.title()")).toMatchObject({
       result: "works",
@@ -125,12 +133,22 @@ describe("crashes", () => {
     });
   });
 
+  test("a crashed tab whose page is no longer served comes back blank", async () => {
+    await crashAt("/once");
+    const answer = await run("return page.evaluate(() => location.href)", { timeout_sec: 10 });
+    expect(answer.result).toBe("about:blank");
+    expect(site.count("/once")).toBe(2);
+  });
+
   test("a crashed tab never posts its form again", async () => {
-    await run(`await page.goto("${site.url}/form");
-      await Promise.all([page.waitForURL("**/posted"), page.click("button")]);
-      await page.goto("chrome://crash")`);
+    await crashAfterPost();
     expect((await run("return page.evaluate(() => location.href)")).result).toBe("about:blank");
     expect(site.count("/posted")).toBe(1);
+  });
+
+  test("a crashed tab that came back blank can go to its site at once, twenty times over", async () => {
+    for (let round = 0; round < 20; round++)
+      expect((await crashAfterPost()).error).toMatch(/tab crashed.*chrome:\/\/crash/);
   });
 
   test("a killed browser fails the call with that cause", async () => {

@@ -29,13 +29,21 @@ const DISABLED_FEATURES = [
   "SpareRendererForSitePerProcess",
 ];
 
+const ENABLED_FEATURES = [
+  "CDPScreenshotNewSurface",
+  // With networking in the browser's own process, reading the cookies after a call takes one hop less.
+  "NetworkServiceInProcess2",
+  // Else a crashed tab gets an interim process, whose end can abort a navigation that follows.
+  "SkipEarlyCommitPendingForCrashedFrame",
+  "SkipListAccountsWithoutGaiaCookies",
+];
+
 const FLAGS = [
   "--headless",
   "--remote-debugging-pipe",
   `--window-size=${DEFAULT_VIEWPORT.width},${DEFAULT_VIEWPORT.height}`,
   `--disable-features=${DISABLED_FEATURES.join(",")}`,
-  // With networking in the browser's own process, reading the cookies after a call takes one hop less.
-  "--enable-features=NetworkServiceInProcess2,CDPScreenshotNewSurface,SkipListAccountsWithoutGaiaCookies",
+  `--enable-features=${ENABLED_FEATURES.join(",")}`,
   "--allow-pre-commit-input",
   "--autoplay-policy=no-user-gesture-required",
   "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
