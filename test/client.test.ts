@@ -1,10 +1,15 @@
 import { once } from "node:events";
 import { createServer, request as forward } from "node:http";
+import { globalAgent } from "node:https";
+import { connect, createServer as createTcpServer } from "node:net";
+import { pipeline } from "node:stream";
+import { createServer as createTlsServer } from "node:tls";
 import { CallError, Client, RECONNECT_DEFAULTS, RequestError } from "@onetake/client";
 import { DEFAULT_GRACE_MS, DEFAULT_LIMITS, MAX_RETRY_AFTER_SEC } from "@onetake/contract";
 import { transformSync } from "esbuild";
 import { afterAll, describe, expect, onTestFinished, test } from "vitest";
 import { createProject, examplesOf } from "./fixtures/project.ts";
+import { selfSignedCertificate } from "./fixtures/proxies.ts";
 import { startSite } from "./fixtures/site.ts";
 import { KEYS, startStack } from "./fixtures/stack.ts";
 
@@ -111,6 +116,43 @@ describe("reconnecting", () => {
   test("never pauses as long as the grace period", () => {
     const longestMs = Math.max(RECONNECT_DEFAULTS.longestPauseMs, MAX_RETRY_AFTER_SEC * 1000);
     expect(longestMs).toBeLessThan(DEFAULT_GRACE_MS);
+  });
+});
+
+describe("over HTTPS", () => {
+  async function sessionBehind(server) {
+    await once(server.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => void server.close());
+    const url = `https://127.0.0.1:${server.address().port}`;
+    return new Client({ url, apiKey: KEYS.acme, reconnects: 0 }).session("client");
+  }
+
+  test("sends a call only to a server that the global agent trusts", async () => {
+    const certificate = selfSignedCertificate();
+    const session = await sessionBehind(
+      createTlsServer(certificate, (socket) => {
+        const upstream = connect(new URL(stack.api.url).port, "127.0.0.1");
+        pipeline(socket, upstream, socket, () => {});
+      }),
+    );
+    await expect(session.execute(visit("/tls"))).rejects.toThrow("self-signed certificate");
+
+    globalAgent.options.ca = certificate.cert;
+    onTestFinished(() => {
+      delete globalAgent.options.ca;
+      globalAgent.destroy();
+    });
+    expect((await session.execute(visit("/tls"))).result).toBe("done");
+    expect(site.count("/tls")).toBe(1);
+  });
+
+  test("says that nothing ran when the handshake never ends", async () => {
+    const session = await sessionBehind(createTcpServer((socket) => socket.resume()));
+    await expect(session.execute("return 1")).rejects.toMatchObject({
+      code: "connection_failed",
+      dispatched: "no",
+      message: expect.stringContaining("no connection in time"),
+    });
   });
 });
 

@@ -9,12 +9,13 @@ export async function sendHttp(url: string, { body, ...options }: HttpRequest): 
   const http = /^https:/i.test(url)
     ? process.getBuiltinModule("node:https")
     : process.getBuiltinModule("node:http");
-  const request = http.request(url, { ...options, timeout: CONNECT_TIMEOUT_MS });
-  request.on("timeout", () => {
+  const request = http.request(url, options);
+  const timer = setTimeout(() => {
     const socket = request.socket as (Socket & { secureConnecting?: boolean }) | null;
     if (!socket?.connecting && !socket?.secureConnecting) return;
     request.destroy(Object.assign(new Error("no connection in time"), { code: CONNECT_TIMEOUT }));
-  });
+  }, CONNECT_TIMEOUT_MS);
+  request.on("close", () => clearTimeout(timer));
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     request.on("response", resolve).on("error", reject).end(body);
   });
