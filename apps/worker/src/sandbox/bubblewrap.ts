@@ -46,10 +46,10 @@ const DROP_ROOT = isRoot
 
 const ENVIRONMENT = { PATH: "/usr/bin:/bin", HOME: INSIDE.scratchDir, TMPDIR: INSIDE.scratchDir };
 
-/** Stand-ins for files of the machine that programs expect. */
 /** A sandbox that is sent a message then takes the core from nobody. A service manager may forbid it. */
 const YIELDING = ["chrt", "--batch", "0"];
 
+/** Stand-ins for files of the machine that programs expect. */
 const STAND_INS = {
   "/etc/passwd": `nobody:x:${NOBODY}:${NOBODY}::${INSIDE.scratchDir}:/bin/sh\n`,
   "/etc/group": `nogroup:x:${NOBODY}:\n`,
