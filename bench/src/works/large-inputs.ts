@@ -67,7 +67,7 @@ export async function largeInputs(site: Site): Promise<void> {
         (
           await onetake.execute(
             session,
-            "return (await import('node:fs')).statSync('large.bin').size",
+            "return (await import('node:fs')).readFileSync('large.bin').length",
           )
         ).result,
         size,
