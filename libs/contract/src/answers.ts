@@ -31,7 +31,7 @@ export const droppedFile = z.object({ name: z.string(), reason: z.string() });
 export type DroppedFile = z.output<typeof droppedFile>;
 
 /** What every 200 of a call holds. */
-export const callAnswer = failure.partial().extend({
+const callAnswer = failure.partial().extend({
   success: z.boolean(),
   call_id: z.string(),
   queued_ms: z.number(),
@@ -56,7 +56,7 @@ export const executeFields = z.object({
 export const executeAnswer = callAnswer.extend({ ...executeFields.shape, result: z.unknown() });
 export type ExecuteAnswer = z.output<typeof executeAnswer>;
 
-export const replContent = z.discriminatedUnion("type", [
+const replContent = z.discriminatedUnion("type", [
   z.object({
     type: z.literal("text"),
     channel: z.enum(["write", "stdout", "stderr"]),
@@ -85,7 +85,7 @@ export const actionAnswer = callAnswer.extend({
 });
 export type ActionAnswer = z.output<typeof actionAnswer>;
 
-export const stepResult = z.object({
+const stepResult = z.object({
   step: z.int(),
   action: z.string(),
   data: z.unknown().optional(),
@@ -141,7 +141,7 @@ export const callStatus = acceptedCall.extend({
 export type CallStatus = z.output<typeof callStatus>;
 
 /** What history keeps of an answer. */
-export const callSummary = callAnswer
+const callSummary = callAnswer
   .pick({
     success: true,
     error: true,

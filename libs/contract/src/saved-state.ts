@@ -1,7 +1,7 @@
 // A session's saved state is a set of tables, each an unordered set of JSON entries, cut into named
 // parts so that a small change rewrites a small part. docs/stored-format.md describes it in full.
 
-export const SAVED_STATE_VERSION = 1;
+const SAVED_STATE_VERSION = 1;
 export const MAX_PART_NAME_LENGTH = 4096;
 export const MAX_PARTS = 20_000;
 

@@ -17,7 +17,7 @@ const pixels = z.int().min(1).max(8192);
 
 export const viewport = z.strictObject({ width: pixels, height: pixels });
 
-export const upstreamProxy = z.strictObject({
+const upstreamProxy = z.strictObject({
   server: z
     .string()
     .max(2048)

@@ -16,7 +16,7 @@ import { overLimit } from "../errors.ts";
 import { callIdOf, param, parse } from "../input.ts";
 import { documented } from "../openapi.ts";
 import { pageOf, sendPage } from "../pagination.ts";
-import { findSession } from "./sessions.ts";
+import { findSession } from "../session-input.ts";
 
 const BYTES = "application/octet-stream";
 

@@ -12,7 +12,7 @@ import { z } from "zod";
 import type { ApiContext } from "../context.ts";
 import { param, parse } from "../input.ts";
 import { documented } from "../openapi.ts";
-import { findSession } from "./sessions.ts";
+import { findSession } from "../session-input.ts";
 
 const REPLY_WAIT_MS = { tabs: 2000, screenshot: 8000 };
 

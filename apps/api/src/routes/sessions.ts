@@ -3,11 +3,8 @@ import {
   DEFAULT_NAMED_SESSION_TIMEOUT_SEC,
   DEFAULT_UNNAMED_SESSION_TIMEOUT_SEC,
   DEFAULT_VIEWPORT,
-  type Limits,
-  partsOfStorageState,
   Refusal,
   type Session,
-  type StorageState,
   session,
   sessionOptions,
   sessionsQuery,
@@ -15,36 +12,16 @@ import {
   storageStateOfParts,
 } from "@onetake/contract";
 import { fingerprint } from "@onetake/idempotency";
-import type { FoundSession, Store } from "@onetake/store";
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import type { z } from "zod";
-import { contentBytes } from "../content-size.ts";
 import type { ApiContext } from "../context.ts";
-import { overLimit } from "../errors.ts";
-import { idempotencyKeyOf, param, parse, sessionAddressOf } from "../input.ts";
+import { idempotencyKeyOf, param, parse } from "../input.ts";
 import { documented } from "../openapi.ts";
 import { sendPage } from "../pagination.ts";
+import { findSession, stateParts } from "../session-input.ts";
 import { claimRefusal } from "../submission.ts";
 
 const TAG_PARAMETER = /^tags\[(.+)\]$/s;
-
-export async function findSession(store: Store, request: FastifyRequest): Promise<FoundSession> {
-  const found = await store.sessions.find(request.tenant, sessionAddressOf(request));
-  if (!found) throw new Refusal("session_not_found");
-  return found;
-}
-
-/** A `storage_state` in the form in which it is saved, if it is within the limit. */
-export function stateParts(
-  state: StorageState | undefined,
-  limits: Limits,
-): Map<string, Uint8Array> {
-  const isTooLarge = contentBytes(state) > 2 * limits.stateBytes;
-  const parts = state && !isTooLarge ? partsOfStorageState(state) : new Map<string, Uint8Array>();
-  const bytes = [...parts.values()].reduce((sum, part) => sum + part.length, 0);
-  if (isTooLarge || bytes > limits.stateBytes) throw overLimit("too_large", "stateBytes", limits);
-  return parts;
-}
 
 export function sessionRoutes(app: FastifyInstance, context: ApiContext): void {
   const { store, limits, transport } = context;

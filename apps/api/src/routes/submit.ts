@@ -8,7 +8,6 @@ import {
   DEFAULT_TIMEOUT_SEC,
   executeAnswer,
   executeRequest,
-  MAX_COMPOSITE_TIMEOUT_SEC,
   REPL_LANE,
   Refusal,
   replAnswer,
@@ -30,8 +29,8 @@ import { contentBytes } from "../content-size.ts";
 import type { ApiContext } from "../context.ts";
 import { overLimit } from "../errors.ts";
 import { parse, sessionAddressOf } from "../input.ts";
+import { stateParts } from "../session-input.ts";
 import { type Submission, submit } from "../submission.ts";
-import { stateParts } from "./sessions.ts";
 
 const CONTENT_FIELDS = ["code", "script", "args", "variables", "steps", "text"];
 
@@ -89,7 +88,7 @@ export function submitRoutes(app: FastifyInstance, context: ApiContext): void {
     }
     const ownTimeoutSec =
       plan.timeoutMs === undefined ? DEFAULT_TIMEOUT_SEC : plan.timeoutMs / 1000;
-    const timeout_sec = body.timeout_sec ?? Math.min(ownTimeoutSec, MAX_COMPOSITE_TIMEOUT_SEC);
+    const timeout_sec = body.timeout_sec ?? ownTimeoutSec;
     const { steps, secrets, planDigest } = plan;
     const resolved = { ...body, timeout_sec, from };
     return {

@@ -17,7 +17,7 @@ export interface CdpMessage {
 /** Takes the messages of one session, parsed and as they came. */
 export type Receiver = (message: CdpMessage, raw: Buffer) => void;
 
-export class CdpError extends Error {
+class CdpError extends Error {
   override name = "CdpError";
 }
 

@@ -1,8 +1,8 @@
 import { REDACTED } from "@onetake/script";
 import type { Protocol } from "devtools-protocol";
 import type { CdpSession } from "../browser/cdp.ts";
+import type { Secrets } from "../browser/secrets.ts";
 import { isStandIn } from "../state/stand-ins.ts";
-import type { Secrets } from "./secrets.ts";
 
 const MAX_ENTRIES = 1000;
 const MAX_URL_CHARS = 2048;

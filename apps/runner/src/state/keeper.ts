@@ -1,7 +1,7 @@
 import { type Limits, readPart, type SavedTab, stateOfTables } from "@onetake/contract";
 import { Deadline, Loop } from "@onetake/deadline";
+import type { Secrets } from "../browser/secrets.ts";
 import type { Tabs } from "../browser/tabs.ts";
-import type { Secrets } from "../captures/secrets.ts";
 import type { Emit } from "./changes.ts";
 import { CookieOrder, readCookies } from "./cookies.ts";
 import { entriesOf } from "./doubts.ts";

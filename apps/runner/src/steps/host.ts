@@ -2,7 +2,12 @@ import type { Attempt, Limits } from "@onetake/contract";
 import type { Deadline } from "@onetake/deadline";
 import type { StepProgress } from "@onetake/wire";
 import type { BrowserContext, Page } from "playwright-core";
-import type { ServiceName, ServiceReply, ServiceRequest, Services } from "../captures/services.ts";
+import type {
+  ServiceName,
+  ServiceReply,
+  ServiceRequest,
+  Services,
+} from "../supervisor/services.ts";
 import { StepError } from "./step-error.ts";
 
 /** What the steps of one call need from their executor. */

@@ -1,11 +1,11 @@
 import { DEFAULT_EXECUTOR, type Failure, hasSteps, type ReplTask } from "@onetake/contract";
 import { Deadline } from "@onetake/deadline";
 import type { Channel, Reply, Report, Run, SupervisorMethods, WorkerMethods } from "@onetake/wire";
-import { type ServiceRequest, StepServices } from "../captures/services.ts";
 import { StateKeeper } from "../state/keeper.ts";
 import { BROWSER_CRASHED, Call, type CallHooks } from "./call.ts";
 import type { Lane } from "./lane.ts";
 import { Lanes } from "./lanes.ts";
+import { type ServiceRequest, StepServices } from "./services.ts";
 import type { Stage } from "./stage.ts";
 import { Throwaways } from "./throwaway.ts";
 

@@ -1,12 +1,12 @@
 import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { DEFAULT_EXECUTOR, type Failure, type Task } from "@onetake/contract";
-import type { StepServices } from "../captures/services.ts";
 import { emptyFolder } from "../files/downloads.ts";
 import { seedContext } from "../state/restore.ts";
 import { tempDirOf } from "./executor-process.ts";
 import type { Lane } from "./lane.ts";
 import type { Lanes } from "./lanes.ts";
+import type { StepServices } from "./services.ts";
 import type { Stage } from "./stage.ts";
 
 /** Keeps a clean context ready for the next throwaway call, with its page open. */

@@ -1,5 +1,5 @@
 import { type Redactor, redact, redactor } from "@onetake/script";
-import type { Tab } from "../browser/target.ts";
+import type { Tab } from "./target.ts";
 
 /** Bounds the secrets of earlier calls. Those of the latest are all kept. */
 const MAX_EARLIER_CHARS = 16 * 1024;

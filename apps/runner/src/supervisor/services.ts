@@ -1,14 +1,14 @@
 import type { TabInfo } from "@onetake/contract";
 import type { BootConfig } from "@onetake/wire";
 import { responds } from "../browser/recovery.ts";
+import { Secrets } from "../browser/secrets.ts";
 import type { Tabs } from "../browser/tabs.ts";
 import type { Viewport } from "../browser/target.ts";
+import { type AudioLevels, AudioProbe } from "../captures/audio-probe.ts";
+import { type NetworkEntry, NetworkLog } from "../captures/network-log.ts";
+import { outputName } from "../captures/output-name.ts";
+import { type Recorded, Recording } from "../captures/recording.ts";
 import { StepError, type StepErrorCode } from "../steps/step-error.ts";
-import { type AudioLevels, AudioProbe } from "./audio-probe.ts";
-import { type NetworkEntry, NetworkLog } from "./network-log.ts";
-import { outputName } from "./output-name.ts";
-import { type Recorded, Recording } from "./recording.ts";
-import { Secrets } from "./secrets.ts";
 
 /** Each of a session's browsers numbers its refs in a range of its own, so none has to be saved. */
 const REFS_PER_GENERATION = 10_000_000;
