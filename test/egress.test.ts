@@ -104,6 +104,16 @@ test.each(WAYS.slice(0, 3))("%s is not redirected past the rules", async (_way, 
   expect(allowed.count("/redirect")).toBeGreaterThan(before);
 });
 
+test("a denial hides a host that is a script's secret", async () => {
+  const script = `open http://\${HOST}/`;
+  const variables = { HOST: `127.0.0.1:${denied.port}` };
+  for (const path of ["/replay", `/browsers/${session}/replay`]) {
+    const { body } = await stack.api.post(path, { script, variables });
+    expect(body.error).toContain("egress denied to [redacted]: ");
+    expect(JSON.stringify(body)).not.toContain(variables.HOST);
+  }
+});
+
 test("HTTPS passes through unopened: the browser sees the site's own certificate", async () => {
   const url = `https://localhost:${secure.address().port}/`;
   expect((await run(WAYS[0][1], url)).error).toContain("ERR_CERT_AUTHORITY_INVALID");

@@ -250,6 +250,26 @@ describe("divergence", () => {
     expect(JSON.stringify(without)).not.toMatch(/Zq7|Xw9/i);
   });
 
+  test("an earlier call's secret is hidden where a text is cut, and after data that is too large", async () => {
+    const variables = { SECRET: "Jm5 is the first word of a long secret" };
+    await onForm("fill id=name ${SECRET}", { variables });
+    const add = `(text) => document.body.insertAdjacentHTML("beforeend",
+      ("<i>" + "x".repeat(100) + " " + text + "</i>").repeat(2) + "<div hidden id=large>" + "y".repeat(2 ** 24))`;
+    await session.execute(`await page.evaluate(${add}, args)`, { args: variables.SECRET });
+    const answers = [
+      await session.replay("click css=i"),
+      await session.replay("get html id=large"),
+    ];
+    expect(answers).toMatchObject([
+      { error_code: "target_ambiguous", error: expect.stringContaining("x [redacted]") },
+      {
+        error_code: "result_too_large",
+        divergence: { snapshot: expect.stringContaining("[redacted]") },
+      },
+    ]);
+    expect(JSON.stringify(answers)).not.toContain("Jm5");
+  });
+
   test("a secret in a tab's URL is hidden in the live views, also after a sleep", async () => {
     const own = await openSession(stack);
     const script = `open ${site.url}/form\nfill id=name \${SECRET}\nclick id=send\nwait absent id=send`;

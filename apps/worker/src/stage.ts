@@ -18,6 +18,7 @@ import {
   stepProgress,
 } from "@onetake/wire";
 import { checkedJson } from "./checked-json.ts";
+import { redacted, withDenials } from "./denials.ts";
 import type { Hold } from "./holds.ts";
 import type { Keeper } from "./keeping/keeper.ts";
 import type { Sandbox, Ending as SandboxEnding } from "./sandbox/index.ts";
@@ -89,9 +90,10 @@ export class Stage {
     const kept = await this.keeper.closeLedger(ledger, report.own);
     if (report.spent && call.session)
       Object.assign(kept, { durability: "unknown", warning: undefined });
+    const denials = this.sandbox.takeDenials(report.failure?.error);
     const { failure, execute, repl } = withDenials(
       report,
-      this.sandbox.takeDenials(report.failure?.error),
+      journal && report.failure ? await redacted(denials, this.sandbox) : denials,
     );
     const steps = journal && {
       task: journal.task,
@@ -175,20 +177,4 @@ function runOf({
 function notRun(failure: Failure): { report: Report; result?: Buffer } {
   const repl = { content: [], content_truncated: false };
   return { report: { failure: { ...failure, dispatched: "no" }, repl, laneReady: true } };
-}
-
-/** A browser says only that a connection failed. The reason is known out here, at the proxy. */
-function withDenials(report: Report, denials: string[]): Report {
-  if (denials.length === 0) return report;
-  const { failure, execute, repl } = report;
-  const text = `${denials.join("\n")}\n`;
-  return {
-    ...report,
-    failure: failure && { ...failure, error: `${failure.error.trimEnd()}\n${text.trimEnd()}` },
-    execute: execute && { ...execute, stderr: execute.stderr.replace(/(?<=[^\n])$/, "\n") + text },
-    repl: repl && {
-      ...repl,
-      content: [...repl.content, { type: "text", channel: "stderr", text }],
-    },
-  };
 }

@@ -123,7 +123,9 @@ function outputName(args: Arguments): string | undefined {
   if (args.count === 0) return undefined;
   if (args.written.startsWith("--")) args.misused();
   const lastPart = (path: string): string => path.split(/[/\\]/).at(-1) as string;
-  if (/\$\{(?!AD_(?:SESSION|FILENAME)\})/.test(lastPart(args.written))) {
+  // A fallback may hold a slash.
+  const marked = args.written.replace(/\$\{(?!AD_(?:SESSION|FILENAME)\})[^}]*\}?/g, "\0");
+  if (lastPart(marked).includes("\0")) {
     throw new Mistake("A file's name is shown in answers, so it cannot hold a variable's value.");
   }
   return lastPart(args.next());

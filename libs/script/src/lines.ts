@@ -8,7 +8,7 @@ import { atLine, invalidScript, Mistake } from "./mistake.ts";
 import { readQuoted, refuseCurlyQuotes, type Token, tokenize } from "./tokens.ts";
 
 const ANNOTATION = /^#\s*agent-device:target-v1(?=\s|$)/;
-const CONTEXT_KEYS = ["platform", "target", "timeout", "retries"];
+const CONTEXT_KEYS = ["timeout", "retries"];
 
 export interface CommandLine {
   line: number;
@@ -18,7 +18,7 @@ export interface CommandLine {
 }
 
 export interface Script {
-  context: Map<string, number | string>;
+  context: Map<string, number>;
   env: Map<string, string>;
   commands: CommandLine[];
 }
@@ -87,8 +87,7 @@ function readContext(context: Script["context"], settings: string): void {
   }
 }
 
-function contextValue(key: string, value: string): number | string {
-  if (key !== "timeout" && key !== "retries") return value;
+function contextValue(key: string, value: string): number {
   const [min, max] = key === "timeout" ? [1, MAX_COMPOSITE_TIMEOUT_SEC * 1000] : [0, MAX_RETRIES];
   if (!/^\d+$/.test(value) || Number(value) < min || Number(value) > max) {
     throw new Mistake(`The context's ${key} is a whole number from ${min} to ${max}.`);

@@ -119,6 +119,7 @@ describe("mistakes", () => {
     ["type ${toString}", 1, /not set/],
     ["type ${A", 1, /A variable is written/],
     ["screenshot ${A:-a}.png", 1, /file's name/],
+    ["screenshot ${A:-out/a}.png", 1, /file's name/],
     ["back\nenv A=1", 2, /above the first command/],
     ["env A=1\nenv A=2\nback", 2, /set twice/],
     ["env AD_X=1\nback", 1, /reserved/],

@@ -41,8 +41,8 @@ export function planScript(text: string, options: PlanOptions): Plan {
     steps,
     planDigest: digestOf(commands),
     secrets: [...secrets],
-    timeoutMs: context.get("timeout") as number | undefined,
-    retries: context.get("retries") as number | undefined,
+    timeoutMs: context.get("timeout"),
+    retries: context.get("retries"),
   };
 }
 

@@ -52,6 +52,8 @@ export interface SupervisorMethods {
   collect: { takes: null; gives: null };
   /** Ends an idle executor and forgets which tab was its own. */
   retireExecutor: { takes: { name: string; closeTab: boolean }; gives: null };
+  /** Gives the texts with the session's secrets hidden. */
+  redact: { takes: string[]; gives: string[] };
   tabs: { takes: null; gives: TabInfo[] };
   /** The reply's bytes are a JPEG of the active tab. It waits for no call. */
   screenshot: { takes: null; gives: null };

@@ -1,5 +1,6 @@
 import type { Attempt, Limits } from "@onetake/contract";
 import type { Deadline } from "@onetake/deadline";
+import { type Redactor, redactor } from "@onetake/script";
 import type { StepProgress } from "@onetake/wire";
 import type { BrowserContext, Page } from "playwright-core";
 import type {
@@ -36,4 +37,9 @@ export async function askSupervisor<Name extends ServiceName>(
   const reply = (await host.ask({ name, value })) as ServiceReply;
   if (reply.failure) throw new StepError(reply.failure.code, reply.failure.message);
   return reply.value as Awaited<ReturnType<Services[Name]>>;
+}
+
+/** A failure describes the page unasked, and the page may hold what an earlier call gave it. */
+export async function redactorForFailures(host: StepHost): Promise<Redactor> {
+  return redactor(await askSupervisor(host, "keptSecrets"));
 }

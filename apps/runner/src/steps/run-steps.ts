@@ -11,7 +11,7 @@ import type { Report } from "@onetake/wire";
 import { CallFailure } from "../executor/call-failure.ts";
 import { serialize } from "../executor/serialize.ts";
 import { attemptStep, callTimeout, RunawayStep } from "./attempt.ts";
-import { askSupervisor, type StepHost } from "./host.ts";
+import { askSupervisor, redactorForFailures, type StepHost } from "./host.ts";
 import { explain } from "./playwright-errors.ts";
 import { Scope } from "./scope.ts";
 import { takeSnapshot } from "./snapshot.ts";
@@ -38,7 +38,7 @@ class StepRun {
   private readonly task: StepsTask;
   private readonly host: StepHost;
   private readonly redact: Redactor;
-  /** Also hides the secrets of earlier calls, once an attempt has failed. */
+  /** Also hides the secrets of earlier calls, once something has failed. */
   private redactFailure: Redactor;
   private spareBytes: number;
   /** Of the step that is under way. */
@@ -109,10 +109,8 @@ class StepRun {
     );
   }
 
-  /** A failure describes the page unasked, and the page may hold what an earlier call gave it. */
   private async recallSecrets(): Promise<void> {
-    if (this.host.deadline.expired) return;
-    this.redactFailure = redactor(await askSupervisor(this.host, "keptSecrets"));
+    if (!this.host.deadline.expired) this.redactFailure = await redactorForFailures(this.host);
   }
 
   private async refuseCapture({ step: { action } }: PlannedStep): Promise<void> {
@@ -143,6 +141,7 @@ class StepRun {
   }
 
   private async reportFailure(error: StepError): Promise<StepsReport> {
+    await this.recallSecrets();
     // An attempt that touched the page is not undone by a later one that did not.
     const touched = [error, ...this.earlierErrors].find(({ kind }) => kind.dispatched !== "no");
     const abandon = error instanceof RunawayStep || error.code === "timeout";

@@ -1,6 +1,7 @@
 import type { ElementIdentity, PlannedStep } from "@onetake/contract";
 import type { Locator } from "playwright-core";
 import { type Found, indexLabels, readAll } from "../playwright/utility-world.ts";
+import { redactorForFailures } from "./host.ts";
 import { type Matches, matchQuery, withIdentity } from "./queries.ts";
 import { locateRef, staleRef } from "./refs.ts";
 import type { Scope } from "./scope.ts";
@@ -95,7 +96,8 @@ export class Target {
       readAll(locator, describeFirst, Math.min(count, MAX_LISTED)),
     );
     // Redacted before it is cut, which could leave the start of a secret.
-    const shown = descriptions.map((text) => this.scope.redact(text).slice(0, MAX_SHOWN_CHARS));
+    const redact = await redactorForFailures(this.scope.host);
+    const shown = descriptions.map((text) => redact(text).slice(0, MAX_SHOWN_CHARS));
     return [...shown, ...(count > MAX_LISTED ? ["…"] : [])].join(", ");
   }
 }

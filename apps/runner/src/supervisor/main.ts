@@ -61,6 +61,7 @@ const worker: Worker = new Channel<WorkerMethods, SupervisorMethods>(socket, {
   stop: ({ callId, failure }) => done(supervisor().stop(callId, failure)),
   collect: () => done(supervisor().collect()),
   retireExecutor: ({ name, closeTab }) => done(supervisor().retire(name, closeTab)),
+  redact: (texts) => ({ value: texts.map((text) => supervisor().services.secrets.redact(text)) }),
   tabs: () => ({ value: supervisor().services.describeTabs() }),
   screenshot: async () => ({ value: null, bytes: await supervisor().screenshot() }),
   readFile: ({ name, offset }) => {
