@@ -108,6 +108,23 @@ test("with --json an error is JSON too", async () => {
     1,
     { code: "session_not_found", dispatched: "no" },
   ]);
+  const misused = await run("1", "--timeout", "soon", "--json");
+  expect([misused.code, JSON.parse(misused.stdout).code]).toEqual([2, "bad_usage"]);
+});
+
+test("a step's own timeout_sec is the call's", async () => {
+  const step = JSON.stringify({ action: "wait", ms: 5000, timeout_sec: 1 });
+  const { stdout } = await onetake(["step", "-s", "cli", "--json", step]);
+  expect(JSON.parse(stdout).error_code).toBe("timeout");
+});
+
+test("a file that cannot be saved does not make the call look refused", async () => {
+  const code = `(await import("node:fs")).writeFileSync("gone.txt", "x")`;
+  await run(code, "--key", "gone");
+  await client.session("cli").files.delete("gone.txt");
+  const repeated = await run(code, "--key", "gone", "--save", "out", "--json");
+  expect([repeated.code, JSON.parse(repeated.stdout).success]).toEqual([1, true]);
+  expect(repeated.stderr).toContain("The call ran, but");
 });
 
 test("piped cells may span lines, and stop at the first failure", async () => {

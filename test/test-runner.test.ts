@@ -1,6 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: scripts spell their variables so
 import { Client } from "@onetake/client";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, expect, onTestFinished, test } from "vitest";
 import { createProject } from "./fixtures/project.ts";
 import { startSite } from "./fixtures/site.ts";
 import { KEYS, startStack } from "./fixtures/stack.ts";
@@ -65,6 +65,35 @@ test("runs capture steps between replays, and keeps the recording of a failed te
     /✗ captures\/fails.ad .*Step 4 of 4.*failure.png\n +Saved out\/captures\/fails.ad\/\S*\.webm/s,
   );
   expect(site.count("/once")).toBe(1);
+});
+
+test("a script may name a file after its session", async () => {
+  project.write("named.ad", "screenshot ${AD_SESSION}");
+  const { stdout } = await suite("named.ad", "--json");
+  expect(JSON.parse(stdout).tests[0].attempts).toMatchObject([
+    { artifacts: [expect.stringMatching(/attempt-1\/test-[\w-]+/)] },
+  ]);
+});
+
+test("retries a test that the server could not serve just then", async () => {
+  const busy = await startSite({
+    "/browsers": (_, response) =>
+      response
+        .writeHead(503, { "x-should-retry": "false" })
+        .end(JSON.stringify({ code: "store_unavailable", message: "Away.", dispatched: "no" })),
+  });
+  onTestFinished(busy.close);
+  project.write("busy.ad", "snapshot");
+  const { code } = await suite(
+    "busy.ad",
+    "--retries",
+    "2",
+    "--url",
+    busy.url,
+    "--api-key",
+    KEYS.acme,
+  );
+  expect([code, busy.count("/browsers")]).toEqual([1, 3]);
 });
 
 test("a failed clean-up does not hide the failure", async () => {

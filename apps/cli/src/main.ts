@@ -14,6 +14,7 @@ import { addTest } from "./commands/test.ts";
 import { exitCodeOf, showError } from "./output/show-error.ts";
 import type { Format } from "./output/terminal.ts";
 import { addServerCommands } from "./server/commands.ts";
+import { UsageError } from "./usage-error.ts";
 
 let format: Format = {};
 
@@ -43,6 +44,9 @@ try {
 } catch (error) {
   if (error instanceof CommanderError) {
     process.exitCode = error.exitCode === 0 ? 0 : 2;
+    // The parser has told standard error, and did not get as far as the options.
+    if (error.exitCode !== 0 && process.argv.includes("--json"))
+      showError(new UsageError(error.message), { json: true });
   } else {
     showError(error, format);
     process.exitCode = exitCodeOf(error);

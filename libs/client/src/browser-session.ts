@@ -90,15 +90,8 @@ export class SessionFiles {
     this.owner = owner;
   }
 
-  async list(): Promise<StoredFile[]> {
-    const files: StoredFile[] = [];
-    for (let offset: number | undefined = 0; offset !== undefined; ) {
-      const query: object = { offset };
-      const page = await this.transport.list<StoredFile>(`${this.owner}/files`, query);
-      files.push(...page.items);
-      offset = page.next_offset;
-    }
-    return files;
+  list(): Promise<StoredFile[]> {
+    return this.transport.listAll(`${this.owner}/files`);
   }
 
   async upload(name: string, content: string | Uint8Array | Blob): Promise<StoredFile> {

@@ -30,7 +30,7 @@ export class Client extends Caller<ThrowawayRequests> {
 
   /** The fleet. It takes the admin key. */
   workers(): Promise<WorkerInfo[]> {
-    return this.transport.json("GET", "/workers");
+    return this.transport.listAll("/workers");
   }
 
   protected pathOf(kind: CallKind): string {

@@ -82,6 +82,16 @@ export class Transport {
     return { items, next_offset: Number(reply.headers["x-next-offset"]) };
   }
 
+  async listAll<Item>(path: string): Promise<Item[]> {
+    const items: Item[] = [];
+    for (let offset: number | undefined = 0; offset !== undefined; ) {
+      const page: ListPage<Item> = await this.list(path, { offset });
+      items.push(...page.items);
+      offset = page.next_offset;
+    }
+    return items;
+  }
+
   async send(method: Method, path: string, request: Request = {}): Promise<Reply> {
     const { json, bytes, signal, waitMs = DEFAULT_WAIT_MS } = request;
     const body = json === undefined ? bytes : JSON.stringify(json);

@@ -10,6 +10,8 @@ import { errorText } from "../output/show-error.ts";
 const QUEUE_TIMEOUT_SEC = 24 * 60 * 60;
 /** Removes the session of a test run that was killed. */
 const SESSION_TIMEOUT_SEC = 600;
+/** Refusals that speak of the moment, and not of the script. */
+const PASSING = [408, 412, 429];
 
 export interface Script {
   path: string;
@@ -30,14 +32,16 @@ export interface AttemptReport {
   warnings: string[];
 }
 
-export function planOf({ path, text, variables }: Script, sessionName?: string): Plan {
+export function planOf({ path, text, variables }: Script, sessionName = "test"): Plan {
   // The server applies its own limit, which may be another.
   return planScript(text, { path, variables, sessionName, maxBytes: 8 * DEFAULT_LIMITS.codeBytes });
 }
 
-export function refusalOf(error: unknown): TestFailure {
-  const code = error instanceof RequestError ? error.code : "script_invalid";
-  return { code, message: errorText(error), refused: true };
+export function failureOf(error: unknown): TestFailure {
+  const message = errorText(error);
+  if (!(error instanceof RequestError)) return { code: "script_invalid", message, refused: true };
+  const { code, status = 0 } = error;
+  return { code, message, refused: status >= 400 && status < 500 && !PASSING.includes(status) };
 }
 
 /** One run of a script, in a session of its own. */
@@ -72,7 +76,7 @@ export class Attempt {
         await this.keepEvidence(session);
       }
     } catch (error) {
-      this.report.failure = refusalOf(error);
+      this.report.failure = failureOf(error);
     }
     if (session) await this.tolerate("The session was not deleted", session.delete());
     return this.report;

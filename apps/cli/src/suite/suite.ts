@@ -4,7 +4,7 @@ import pMap from "p-map";
 import { readText } from "../input-files.ts";
 import { interruption } from "../interruption.ts";
 import type { Format } from "../output/terminal.ts";
-import { Attempt, type AttemptReport, planOf, refusalOf, type Script } from "./attempt.ts";
+import { Attempt, type AttemptReport, failureOf, planOf, type Script } from "./attempt.ts";
 import { showResult, showRetry, showStart, showSummary, writeJunit } from "./reports.ts";
 
 export interface SuiteSettings extends Format {
@@ -68,7 +68,7 @@ async function runTest(
     const plan = planOf(script);
     retries = settings.retries ?? plan.retries ?? 0;
   } catch (error) {
-    attempts.push({ failure: refusalOf(error), artifacts: [], warnings: [] });
+    attempts.push({ failure: failureOf(error), artifacts: [], warnings: [] });
     return end("failed");
   }
 
