@@ -72,6 +72,7 @@ describe("navigation", () => {
     await goto("/form");
     expect(await data("scroll", { direction: "down" })).toEqual({ x: 0, y: 720 });
     expect(await data("scroll", { direction: "up", amount: 20 })).toEqual({ x: 0, y: 700 });
+    expect(await data("scroll", { selector: "html", amount: 50 })).toEqual({ x: 0, y: 750 });
     await data("scroll", { selector: "#end" });
     expect(await evaluate("scrollY")).toBeGreaterThan(4000);
   });

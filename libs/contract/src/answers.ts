@@ -15,6 +15,7 @@ export const errorBody = z.object({
   dispatched,
   hint: z.string().optional(),
   details: z.record(z.string(), z.unknown()).optional(),
+  executors: z.array(z.unknown()).optional(),
 }) satisfies z.ZodType<ErrorBody>;
 
 export const failure = z.object({

@@ -187,7 +187,8 @@ export class Call {
       const settled = [...driven].filter((tab) => !tab.crashed && !tab.navigating);
       await Promise.all(settled.map((tab) => responds(tab, CAUSE_MS)));
       if ([...driven].some((tab) => tab.crashed)) {
-        failure.error = `The tab crashed. ${failure.error}`;
+        if (failure.error_code !== "browser_crashed")
+          failure.error = `The tab crashed. ${failure.error}`;
         failure.hint ??=
           "The next call gets the tab back, loaded again if its page came from a GET.";
       }

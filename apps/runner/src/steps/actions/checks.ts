@@ -21,7 +21,7 @@ export const checks: Actions<"is" | "wait"> = {
   },
 
   async wait({ ms, text, stable_ms, state }, scope, target) {
-    const wanted = state === "visible" || state === "exists";
+    const wanted = isWanted(state);
     if (ms !== undefined) {
       await sleep(Math.min(ms, Math.ceil(scope.deadline.remainingMs) + 1));
       scope.checkTime();
@@ -41,9 +41,13 @@ export const checks: Actions<"is" | "wait"> = {
 
 const IS = { visible: "is visible", exists: "is in the page" };
 
+function isWanted(presence: Presence): presence is keyof typeof IS {
+  return presence === "visible" || presence === "exists";
+}
+
 /** Any number of elements may match: it is enough that one is there, and needed that all are gone. */
 async function hasPresence(target: Target, presence: Presence): Promise<boolean> {
-  const wanted = presence === "visible" || presence === "exists";
+  const wanted = isWanted(presence);
   const matches = await (wanted ? target.present() : target.matches());
   if (!matches) return !wanted;
   const there =

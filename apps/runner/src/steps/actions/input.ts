@@ -55,7 +55,8 @@ export const input: Actions<
 
   async scroll({ direction, amount }, scope, target) {
     const element = target.name ? await target.element() : scope.page.locator(":root");
-    if (target.name && !direction) return element.scrollIntoViewIfNeeded(scope.inTime);
+    if (target.name && !direction && amount === undefined)
+      return element.scrollIntoViewIfNeeded(scope.inTime);
     return scope.read(element.evaluate(scrollElement, { direction, amount }, scope.inTime));
   },
 };
