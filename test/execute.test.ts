@@ -115,6 +115,16 @@ describe("code", () => {
     expect(site.count("/unreached")).toBe(0);
   });
 
+  test("that meets a syntax error as it runs has been dispatched, as has a step's", async () => {
+    const ran = { error_code: "exception", dispatched: "yes" };
+    const code = `eval("let a; let a")`;
+    await stack.api.put(`/browsers/${session}/files/twice.mjs`, "let a; let a");
+    expect(await run(code)).toMatchObject(ran);
+    expect(await run(`await import("./twice.mjs")`)).toMatchObject(ran);
+    const step = { action: "evaluate", code };
+    expect(await stack.api.call(`/browsers/${session}/actions`, step)).toMatchObject(ran);
+  });
+
   test("imports Node's modules, and the current version of its own files", async () => {
     for (const version of [1, 2]) {
       await stack.api.put(`/browsers/${session}/files/lib.mjs`, `export default ${version}`);

@@ -92,6 +92,30 @@ test("a throw, a syntax error and a stray rejection keep the variables", async (
   });
 });
 
+test("a name that is declared twice is a syntax error only if none of the cell ran", async () => {
+  await stack.api.put(`/browsers/${session}/files/twice.mjs`, "const a = 1; const a = 2");
+  await cell("let ran = 0, lexical; var plain");
+  for (const clash of ["var lexical", "const lexical = 1", "function lexical() {}", "let plain"]) {
+    expect(await cell(`ran++; ${clash}`), clash).toMatchObject({
+      error_code: "syntax_error",
+      dispatched: "no",
+    });
+  }
+  const late = [
+    `await import("./twice.mjs")`,
+    `eval("var lexical")`,
+    `new Function("let a; let a")`,
+  ];
+  for (const clash of late) {
+    expect(await cell(`ran++; ${clash}`), clash).toMatchObject({
+      error: expect.stringContaining("has already been declared"),
+      error_code: "exception",
+      dispatched: "yes",
+    });
+  }
+  expect((await cell("ran")).result).toBe(late.length);
+});
+
 test("its listeners live on, and what they print comes with the next cell", async () => {
   await cell(`void page.on("dialog", (it) => { console.log(it.message()); it.accept("yes") })`);
   await stack.api.run(

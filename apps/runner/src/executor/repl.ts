@@ -14,6 +14,8 @@ import { describeThrown } from "./thrown.ts";
 /** V8's REPL mode has no `import()`. This stands in for it, and is as long, so no column moves. */
 const IMPORT = "$mport";
 const HAND_OVER = "$handOver";
+/** Declared after each cell's own names. It is hoisted, so it is new once V8 has accepted those. */
+const ACCEPTED = "$accepted";
 const OBJECT_GROUP = "cell";
 
 const HELP = `page, context, browser    Playwright's objects; page is the active tab
@@ -62,7 +64,7 @@ export class Repl {
     try {
       const source = new Source(`cell-${++this.cells}.ts`, code);
       const { expression, hasValue } = source.compile(prepareCell);
-      const { value } = await this.evaluate(`${expression}\n//# sourceURL=${source.path}`);
+      const { value } = await this.evaluate(expression, source.path);
       return { value: {}, bytes: hasValue ? asJson(await value, limits.resultBytes) : undefined };
     } catch (error) {
       return { value: describeThrown(error) };
@@ -81,9 +83,10 @@ export class Repl {
     }
   }
 
-  private async evaluate(expression: string): Promise<{ value: unknown }> {
+  private async evaluate(expression: string, path: string): Promise<{ value: unknown }> {
+    const acceptedBefore = this.globals[ACCEPTED];
     const request = {
-      expression,
+      expression: `${expression}\n;function ${ACCEPTED}() {}\n//# sourceURL=${path}`,
       contextId: this.contextId,
       replMode: true,
       awaitPromise: true,
@@ -99,7 +102,8 @@ export class Repl {
     this.inspector.post("Runtime.releaseObjectGroup", { objectGroup: OBJECT_GROUP });
     if (!exceptionDetails) return { value };
     // A name declared again as another kind is refused before any of the cell runs.
-    if (value instanceof SyntaxError && /has already been declared$/.test(value.message))
+    const hasRun = this.globals[ACCEPTED] !== acceptedBefore;
+    if (!hasRun && value instanceof SyntaxError && /has already been declared$/.test(value.message))
       throw syntaxError(`SyntaxError: ${value.message}`, "Declare it as before, or assign to it.");
     throw value;
   }
