@@ -183,3 +183,12 @@ test("a goto that timed out is stopped, and one that is kept for later is not", 
   site.open("kept");
   expect((await cell("(await going).status()")).result).toBe(200);
 });
+
+test.each(["page = await context.newPage()", "var page = context.pages().at(-1)"])(
+  "after %s, page stays when another tab becomes active",
+  async (assignment) => {
+    await cell(`${assignment}; const mine = page`, { reset: true });
+    await cell(`await Promise.all([page.waitForEvent("popup"), page.evaluate("void open()")])`);
+    expect((await cell("page === mine")).result).toBe(true);
+  },
+);

@@ -21,16 +21,21 @@ export function createRealm(inspector: Session): { globals: Globals; contextId?:
       inherit(globals[name] as ObjectConstructor, outer[name] as ObjectConstructor);
     if (NOT_SHARED.test(name)) continue;
     // Node loads much of what is behind its globals at their first use.
-    Object.defineProperty(globals, name, {
-      configurable: true,
-      get: () => outer[name],
-      set: (value) => Object.defineProperty(globals, name, { value, writable: true }),
-    });
+    defineDefault(globals, name, () => outer[name]);
   }
   globals.global = globals.globalThis;
   acceptInstances(globals.Object, Object);
   acceptInstances(globals.Function, Function);
   return { globals, contextId: contextIdIn(inspector) };
+}
+
+/** A global that reads as `get` says, until a cell declares or assigns it. */
+export function defineDefault(globals: Globals, name: string, get: () => unknown): void {
+  Object.defineProperty(globals, name, {
+    configurable: true,
+    get,
+    set: (value) => Object.defineProperty(globals, name, { value, writable: true }),
+  });
 }
 
 function inherit(own: ObjectConstructor, shared: ObjectConstructor): void {

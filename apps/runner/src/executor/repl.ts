@@ -5,7 +5,7 @@ import { parse, type Token, tokTypes } from "acorn";
 import type { Page } from "playwright-core";
 import type { Outcome } from "../executor-protocol.ts";
 import { imageOf } from "./repl-image.ts";
-import { createRealm, type Globals } from "./repl-realm.ts";
+import { createRealm, defineDefault, type Globals } from "./repl-realm.ts";
 import type { Runtime } from "./runtime.ts";
 import { serialize } from "./serialize.ts";
 import { Source, syntaxError } from "./source.ts";
@@ -76,10 +76,10 @@ export class Repl {
 
   /** A name that a cell has given a value of its own keeps it. */
   private provide(values: Record<string, unknown>): void {
-    const { globals } = this;
+    const { globals, provided } = this;
     for (const [name, value] of Object.entries(values)) {
-      if (globals[name] === this.provided.get(name)) globals[name] = value;
-      this.provided.set(name, value);
+      provided.set(name, value);
+      if (!(name in globals)) defineDefault(globals, name, () => provided.get(name));
     }
   }
 
