@@ -141,6 +141,11 @@ describe("code", () => {
     expect((await run(`page.click("#no")`)).stderr).toContain("Is an await missing?");
   });
 
+  test("that ends with a then is waited for, also with no function in it", async () => {
+    const answer = await run(`page.evaluate("6 * 7").then(console.log)`);
+    expect(answer).toMatchObject({ success: true, stdout: "42\n", stderr: "" });
+  });
+
   test("can expose the same function in each call", async () => {
     const code = `await page.exposeFunction("f", () => args); await context.exposeFunction("g", () => 1);
       return page.evaluate("Promise.all([f(), g()])")`;

@@ -23,8 +23,8 @@ interface Outline {
   lastOffset: number;
 }
 
-/** Spares code with no function in it a second parse. */
-const MAY_HAVE_A_FUNCTION = /=>|\bfunction\b/;
+/** Spares code with neither a function nor a `then` in it a second parse. */
+const MAY_NEED_AN_OUTLINE = /=>|\bfunction\b|\.\s*then\b/;
 
 /** Compiles the body of an async function. Throws a `syntax_error` before any of it has run. */
 export function compileBody(code: string, importer: Importer): Body {
@@ -43,7 +43,7 @@ export function compileBody(code: string, importer: Importer): Body {
       },
     ) as Body;
   const body = source.compile(compiler);
-  const outline = MAY_HAVE_A_FUNCTION.test(code) ? outlineOf(source.javaScript) : undefined;
+  const outline = MAY_NEED_AN_OUTLINE.test(code) ? outlineOf(source.javaScript) : undefined;
   if (!outline) return body;
   if (outline.onlyDefines) {
     throw syntaxError(
