@@ -133,6 +133,32 @@ describe("code", () => {
     }
   });
 
+  test.each([
+    ["by its absolute path", "path.mjs", "export default", `process.cwd() + "/path.mjs"`],
+    ["by its URL", "url.mjs", "export default", `"file://" + process.cwd() + "/url.mjs"`],
+    ["that is CommonJS", "lib.cjs", "module.exports =", `"./lib.cjs"`],
+    ["that is JSON", "lib.json", "", `"./lib.json", { with: { type: "json" } }`],
+  ])("imports the current version of a file %s", async (_, name, exporting, specifier) => {
+    const code = `const [one, two] = [await import(${specifier}), await import(${specifier})];
+      return [one.default, one === two]`;
+    for (const version of [1, 2]) {
+      await stack.api.put(`/browsers/${session}/files/${name}`, `${exporting} ${version}`);
+      expect(await resultOf(code)).toEqual([version, true]);
+    }
+  });
+
+  test("imports what its own files import afresh once its executor is restarted", async () => {
+    const put = (name, text) => stack.api.put(`/browsers/${session}/files/${name}`, text);
+    const code = `return (await import("./outer.mjs")).default`;
+    await put("outer.mjs", `export { default } from "./inner.mjs"`);
+    await put("inner.mjs", "export default 1");
+    expect(await resultOf(code)).toBe(1);
+    await put("inner.mjs", "export default 2");
+    expect(await resultOf(code)).toBe(1);
+    await stack.api.delete(`/browsers/${session}/playwright/executors/default?close_tab=false`);
+    expect(await resultOf(code)).toBe(2);
+  });
+
   test("that is a whole script is waited for, and a missing await is pointed out", async () => {
     const script = `async function main() { await page.goto(args); await page.goto(args + "/last") }
       main().catch(console.error)`;

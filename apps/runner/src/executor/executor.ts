@@ -1,5 +1,5 @@
-import { statSync } from "node:fs";
-import { pathToFileURL } from "node:url";
+import { realpathSync, statSync } from "node:fs";
+import { fileURLToPath, pathToFileURL } from "node:url";
 import type { Task } from "@onetake/contract";
 import { Deadline } from "@onetake/deadline";
 import { DONE, type Handlers, type Reply } from "@onetake/wire";
@@ -25,6 +25,9 @@ import { Repl } from "./repl.ts";
 import type { Runtime } from "./runtime.ts";
 import { Scope } from "./scope.ts";
 import { stepHost } from "./step-host.ts";
+
+/** An absolute one with a query of its own has chosen its version, and is left to Node. */
+const FILE_SPECIFIER = /^(\.\.?\/|(\/|file:)[^?#]*$)/;
 
 /** Runs one lane's calls, one at a time, until it is killed. */
 export class Executor {
@@ -139,7 +142,7 @@ export class Executor {
   /** A relative path is one in the working folder. */
   private async import(specifier: string, attributes?: { type?: string }): Promise<object> {
     this.watch.noteImport();
-    const isFile = /^\.\.?\//.test(specifier);
+    const isFile = FILE_SPECIFIER.test(specifier);
     const url = isFile ? currentUrlOf(specifier) : specifier.replace(/^playwright$/, "$&-core");
     if (isFile) this.leftovers?.noteImport(url, undefined);
     const module = await Scope.within(undefined, () =>
@@ -151,6 +154,9 @@ export class Executor {
 }
 
 /** Node keeps a module by its URL for good, so a file that has been replaced gets a new one. */
-function currentUrlOf(path: string): string {
+function currentUrlOf(specifier: string): string {
+  const path = realpathSync(specifier.startsWith("file:") ? fileURLToPath(specifier) : specifier);
+  // CommonJS is also kept by its path, which would answer for the new URL.
+  delete require.cache[path];
   return `${pathToFileURL(path)}?${statSync(path).mtimeMs}`;
 }
