@@ -116,6 +116,44 @@ describe("code that never ends", () => {
   });
 });
 
+describe("a save that is slow", () => {
+  // The dialog is dismissed once the code has returned, so `/saving` marks the start of the save.
+  const holdsItsDatabase = (name) => `await page.goto("${site.url}/held");
+    page.on("dialog", () => {});
+    await Promise.all([page.waitForEvent("dialog"), page.evaluate(() => {
+      const opening = indexedDB.open("held");
+      opening.onupgradeneeded = () => opening.result.createObjectStore("rows");
+      const put = () => opening.result.transaction("rows", "readwrite").objectStore("rows").put(1, 1);
+      opening.onsuccess = () => {
+        put();
+        put().onsuccess = () => {
+          alert();
+          navigator.sendBeacon("/saving/${name}");
+          for (;;);
+        };
+      };
+    })]);
+    return "done"`;
+
+  test.for([
+    ["timeout", { timeout_sec: 1 }],
+    ["cancel", {}],
+  ])("outlasts a %s without failing the call", async ([name, fields], { onTestFinished }) => {
+    const { api } = stack;
+    const own = await api.session();
+    onTestFinished(() => api.delete(`/browsers/${own}`));
+    await api.run(own, `await page.goto("${site.url}/held"); globalThis.kept = 1`);
+    const answer = api.run(own, holdsItsDatabase(name), fields, { key: name });
+    await site.seen(`/saving/${name}`);
+    if (name === "cancel") {
+      const [{ call_id }] = (await api.get(`/calls?idempotency_key=${name}`)).body;
+      await api.call(`/calls/${call_id}/cancel`);
+    }
+    expect(await answer).toMatchObject({ success: true, result: "done", durability: "unsaved" });
+    expect(await api.run(own, "return kept")).toMatchObject({ result: 1, generation: 1 });
+  });
+});
+
 describe("crashes", () => {
   const crashAt = (path) =>
     run(`await page.goto("${site.url}${path}"); await page.goto("chrome://crash")`);

@@ -13,6 +13,11 @@ import { Transcript } from "./transcript.ts";
 
 /** How long the answer to a stopped call waits for its tabs to be freed and its changes read. */
 const AFTERMATH_MS = 750;
+/**
+ * How long past the deadline, or a stop, the answer to finished code waits for its changes to be
+ * read. The worker destroys a sandbox that has not answered 5 s after either.
+ */
+const LATE_SAVE_MS = 3000;
 /** How long a failure waits to learn that the browser's death was behind it. */
 const CAUSE_MS = 300;
 
@@ -42,6 +47,8 @@ export class Call {
   private readonly stopper = new AbortController();
   /** The executor's reply, unless the call is stopped first. */
   private readonly replied = deferred<Reply<Outcome>>();
+  /** Whether the call was tidied up after in time for its answer. */
+  private readonly tidied = deferred<boolean>();
   private stoppedBy: Failure | undefined;
   private executor: ExecutorProcess | undefined;
   private tab: Tab | undefined;
@@ -60,6 +67,7 @@ export class Call {
     this.stoppedBy ??= failure;
     this.replied.reject(failure);
     this.stopper.abort();
+    setTimeout(this.tidied.resolve, LATE_SAVE_MS, false).unref();
   }
 
   async perform(task: Buffer): Promise<Reply<Report>> {
@@ -97,7 +105,7 @@ export class Call {
 
     if (!dying && lane.name !== REPL_LANE) await this.lanes.dismissDialogsOf(lane);
     if (dying) await this.recover(dying, driven);
-    else if (touched) await this.tidy(outcome, driven);
+    else if (touched) this.isStateOverdue = !(await this.tidyInTime(outcome, driven));
     let downloaded: Downloaded | undefined;
     if (outcome.failure && stage.cdp.isClosed) outcome.failure = BROWSER_CRASHED;
     else downloaded = await this.collectFiles(mark, driven, !dying);
@@ -172,6 +180,16 @@ export class Call {
     this.isStateOverdue = !(await new Deadline(AFTERMATH_MS, "Recovery").outlasts(collected));
     // If this fails, so will the `prepare` that follows, and that has someone to tell.
     if (!this.run.throwaway) lane.ready().catch(() => {});
+  }
+
+  private tidyInTime(outcome: Outcome, driven: Set<Tab>): Promise<boolean> {
+    const { promise, resolve, reject } = this.tidied;
+    const timer = setTimeout(resolve, this.deadline.remainingMs + LATE_SAVE_MS, false);
+    this.tidy(outcome, driven).then(() => {
+      clearTimeout(timer);
+      resolve(true);
+    }, reject);
+    return promise;
   }
 
   private async tidy(outcome: Outcome, driven: Set<Tab>): Promise<void> {
