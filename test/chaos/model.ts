@@ -35,7 +35,6 @@ export class Model {
 
   undefer(call) {
     if (call.state !== "deferred") return;
-    if (call.lane && this.#tellsOfLoss()) return this.#release(call);
     call.state = "queued";
     if (call.lane) this.session.order.push(call);
   }
@@ -153,7 +152,8 @@ export class Model {
 
   #announceLoss(isTold) {
     const queued = this.#inSession().filter(({ state }) => state === "queued");
-    for (const call of queued) this.#release(call);
+    const deferred = this.#inSession().filter(({ state }) => state === "deferred");
+    for (const call of [...queued, ...deferred]) this.#release(call);
     this.session.announcedEpoch = this.session.epoch;
     this.session.isLossUntold = !isTold && queued.length === 0;
   }

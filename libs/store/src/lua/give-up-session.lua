@@ -17,9 +17,7 @@ end
 if reason == "evicted" or reason == "lost" then
   announce_loss(session, false)
 elseif reason == "unopened" then
-  for _, entry in ipairs(entries_where(session, "state", "queued")) do
-    release(load_call(entry.id), session, "browser_unavailable")
-  end
+  release_all(session, "queued", "browser_unavailable")
 end
 disown(session)
 save_session(session)

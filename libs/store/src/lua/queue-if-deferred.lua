@@ -14,13 +14,6 @@ elseif call.state ~= "deferred" then
 end
 
 local session = load_session(call.session)
-if session and session.loss_untold then
-  session.loss_untold = nil
-  release(call, session, "session_restarted")
-  save_session(session)
-  return reply({ outcome = "released", because = "session_restarted" })
-end
-
 call.queued_by = input.request
 enqueue(call, session)
 save_call(call)

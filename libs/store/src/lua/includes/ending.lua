@@ -41,6 +41,15 @@ local function release(call, session, refusal)
   wake_waiters(call.id, cjson.encode({ kind = call.kind, released_because = refusal }) .. "\n")
 end
 
+-- Says whether the session had a call in that state.
+local function release_all(session, state, refusal)
+  local entries = entries_where(session, "state", state)
+  for _, entry in ipairs(entries) do
+    release(load_call(entry.id), session, refusal)
+  end
+  return #entries > 0
+end
+
 -- Releases a call that has not started. A running one is only marked: its lane moves on when its
 -- worker settles it, once the code is dead.
 local function stop_call(call, session, reason)

@@ -11,7 +11,7 @@ local function open_folder(folder)
   else
     local call = find_call(folder.tenant, folder.call)
     if call and (not folder.token or (call.state == "running" and call.token == folder.token)) then
-      return call_key(call.id, "files")
+      return call_key(folder.call, "files")
     end
   end
 end

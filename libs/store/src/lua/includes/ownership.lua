@@ -7,10 +7,9 @@ local function announce_loss(session, told)
     return
   end
   session.announced_epoch = session.epoch
-  for _, entry in ipairs(entries_where(session, "state", "queued")) do
-    release(load_call(entry.id), session, "session_restarted")
-    told = true
-  end
+  told = release_all(session, "queued", "session_restarted") or told
+  -- These tell nobody unless they are started.
+  release_all(session, "deferred", "session_restarted")
   session.loss_untold = not told or nil
 end
 
@@ -30,7 +29,7 @@ local function holds_of(worker_id)
   local holds, fields = {}, redis.call("HGETALL", worker_key(worker_id, "holds"))
   for index = 1, #fields, 2 do
     local id = fields[index + 1]
-    table.insert(holds, { token = tonumber(fields[index]), id = id, is_session = id:sub(1, 4) == "ses_" })
+    table.insert(holds, { token = tonumber(fields[index]), id = id, is_session = is_session_id(id) })
   end
   return holds
 end

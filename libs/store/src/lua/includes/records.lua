@@ -51,10 +51,14 @@ local function find_call(tenant, id)
   return call and call.tenant == tenant and call or nil
 end
 
+local function is_session_id(text)
+  return text:sub(1, 4) == "ses_"
+end
+
 -- By id, a deleted session is found too, for as long as its keys are kept.
 local function find_session(tenant, address)
-  local is_id = address:sub(1, 4) == "ses_"
-  local session = load_session(is_id and address or redis.call("HGET", tenant_key(tenant, "names"), address))
+  local id = is_session_id(address) and address or redis.call("HGET", tenant_key(tenant, "names"), address)
+  local session = load_session(id)
   return session and session.tenant == tenant and session or nil
 end
 
