@@ -50,7 +50,8 @@ export function AnswerView({ client, answer }: { client: Client; answer: Answer 
         ),
       )}
       <Text text={JSON.stringify(value ?? undefined, null, 2)} />
-      <Text muted text={answer.stderr ?? answer.stack ?? answer.hint} />
+      <Text muted text={answer.stderr ?? answer.stack} />
+      <Text muted text={answer.hint} />
     </div>
   );
 }

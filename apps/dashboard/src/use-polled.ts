@@ -1,6 +1,9 @@
 import { useEffect, useState } from "preact/hooks";
 
 const INTERVAL_MS = 1500;
+/** A read that was slow, as a search of a long history is, is followed by this many times its length of rest. */
+const REST_FACTOR = 10;
+const MAX_REST_MS = 15_000;
 const changes = new EventTarget();
 
 export interface Polled<T> {
@@ -19,18 +22,23 @@ export function usePolled<T>(read: () => Promise<T>, inputs: unknown[]): Polled<
   useEffect(() => {
     let mounted = true;
     let reading = false;
+    let restsUntil = 0;
     const poll = async (): Promise<void> => {
       if (reading || document.hidden) return;
       reading = true;
+      const begunAt = performance.now();
       const news = await read().then(
-        (value) => ({ value, problem: undefined }),
+        (value) => {
+          restsUntil = begunAt + Math.min(REST_FACTOR * (performance.now() - begunAt), MAX_REST_MS);
+          return { value, problem: undefined };
+        },
         (error: Error) => ({ problem: error.message }),
       );
       reading = false;
       if (mounted) setPolled((last) => ({ ...last, ...news }));
     };
     void poll();
-    const timer = setInterval(poll, INTERVAL_MS);
+    const timer = setInterval(() => performance.now() >= restsUntil && poll(), INTERVAL_MS);
     changes.addEventListener("change", poll);
     return () => {
       mounted = false;
