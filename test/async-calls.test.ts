@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startSite } from "./fixtures/site.ts";
-import { startStack } from "./fixtures/stack.ts";
+import { PREFIX, startStack } from "./fixtures/stack.ts";
 
 let site, stack, one, two, session;
 
@@ -57,6 +57,35 @@ test("a deferred call joins its lane only at its start", async () => {
   expect((await one.post(`/calls/${call_id}/start`)).status).toBe(200);
   expect((await one.get(`/calls/${call_id}?wait=30`)).body.response.result).toBe("/deferred");
   expect(site.count("/deferred")).toBe(1);
+});
+
+test("a caller keeps its queue_timeout_sec when its key is repeated asynchronously", async () => {
+  const blocker = one.run(session, visit("/gate/ahead"));
+  await site.seen("/gate/ahead");
+  const send = (fields, options?) =>
+    one.execute(session, visit("/behind"), fields, { key: "behind", ...options });
+  const first = send({ queue_timeout_sec: 2 });
+  await expect
+    .poll(async () => (await two.get("/calls?idempotency_key=behind")).body)
+    .toHaveLength(1);
+  await send({}, { async: true });
+  expect((await first).body).toMatchObject({ code: "queue_timeout", dispatched: "unknown" });
+
+  site.open("ahead");
+  await blocker;
+  expect([(await send({})).body.success, site.count("/behind")]).toEqual([true, 1]);
+});
+
+test("a call that was deferred for a browser that is lost does not run on the next", async () => {
+  const own = await one.session();
+  const { call_id } = (await one.execute(own, visit("/stale"), { defer: true })).body;
+  const close = `await (await browser.newBrowserCDPSession()).send("Browser.close"); await new Promise(() => {})`;
+  expect((await one.run(own, close)).error_code).toBe("browser_crashed");
+  expect((await two.post(`/calls/${call_id}/start`)).body).toMatchObject({
+    code: "call_released",
+    details: { because: "session_restarted" },
+  });
+  await one.delete(`/browsers/${own}`);
 });
 
 test("a cancel from any replica releases what has not started and stops what has", async () => {
@@ -172,4 +201,23 @@ test("two tenants with one session name and one key never meet", async () => {
     (await globex.execute(ours.session_id, code, { args: "acme" }, { key: "same" })).status,
   ).toBe(404);
   expect((await globex.get("/calls")).body.map(({ call_id }) => call_id)).toEqual([theirs.call_id]);
+});
+
+test("the file of a deleted call is not found", async () => {
+  const code = `(await import("node:fs")).writeFileSync("a.txt", "a")`;
+  const { call_id, files } = await one.call("/execute", { code });
+  await one.delete(`/calls/${call_id}`);
+  expect((await one.get(files[0].url)).body.code).toBe("file_not_found");
+});
+
+test("an answer counts as read after a GET, and not after a HEAD", async () => {
+  const ids = [];
+  for (const method of ["HEAD", "GET"]) {
+    ids.push((await one.execute(session, "return 1", {}, { async: true })).body.call_id);
+    const headers = { authorization: `Bearer ${one.apiKey}` };
+    await (await fetch(`${one.url}/calls/${ids.at(-1)}?wait=30`, { method, headers })).text();
+  }
+  const delivered = () => stack.redis.client.zrange(`${PREFIX}tenant:acme:delivered`, 0, -1);
+  await expect.poll(delivered).toContain(ids[1]);
+  expect(await delivered()).not.toContain(ids[0]);
 });

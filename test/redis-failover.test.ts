@@ -97,6 +97,16 @@ test("a file is not called saved until a replica has it", async () => {
   expect(answer).toMatchObject({ success: true, durability: "queued" });
 });
 
+test("an upload or a deletion that no replica confirms is refused", async () => {
+  const path = `/browsers/${session}/files`;
+  const upload = (name) => api.put(`${path}/${name}`, Buffer.from(name));
+  await expect.poll(async () => (await upload("old.txt")).status).toBe(200);
+  const refused = await withoutReplicas(() =>
+    Promise.all([upload("new.txt"), api.delete(`${path}/old.txt`)]),
+  );
+  expect(refused.map(({ body }) => body.code)).toEqual(["store_unavailable", "store_unavailable"]);
+});
+
 test("a start that no replica confirms runs nothing", async () => {
   const { body } = await withoutReplicas(() => execute("/unconfirmed"));
   expect(body).toMatchObject({ success: false, dispatched: "no" });

@@ -162,6 +162,23 @@ describe("a Redis in trouble", () => {
     expect([status, body.success]).toEqual([200, true]);
   });
 
+  test("that goes away under a cancel leaves its caller free to send it again", async () => {
+    const proxy = await startFaultProxy(redis.port);
+    const distant = await stack.addApi({ REDIS_URL: proxy.url });
+    const { call_id } = (await api.execute(session, "return 1", { defer: true })).body;
+    void proxy.delayReplies(10_000);
+    const cancel = distant.post(`/calls/${call_id}/cancel`);
+    await api.get(`/calls/${call_id}?wait=30`);
+    proxy.close();
+    const { status, body, headers } = await cancel;
+    expect([status, body.dispatched, headers.get("x-should-retry")]).toEqual([
+      503,
+      "unknown",
+      null,
+    ]);
+    await stack.apis.pop().kill();
+  });
+
   test("that begins to evict is not used until it stops", async () => {
     await redis.client.config("SET", "maxmemory-policy", "allkeys-lru");
     await expect.poll(readiness).toBe(503);

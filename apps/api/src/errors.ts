@@ -93,7 +93,8 @@ function refusalFor(error: unknown, request: FastifyRequest): Refusal {
 export function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply): void {
   const { body } = refusalFor(error, request);
   const status = STATUS[body.code];
-  const mayRepeatUnkeyedCall = body.dispatched !== "no" && !isKeyed(request);
+  const namesItsCall = isKeyed(request) || request.routeOptions.url?.startsWith("/calls/");
+  const mayRepeatUnkeyedCall = body.dispatched !== "no" && !namesItsCall;
   if (status === 409 || status === 500 || mayRepeatUnkeyedCall)
     reply.header("x-should-retry", "false");
   if (status === 429 || status === 503) reply.header("retry-after", RETRY_AFTER_SEC);

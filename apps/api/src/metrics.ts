@@ -40,7 +40,7 @@ export class Metrics {
   });
   private readonly waits = this.histogram(
     "onetake_queue_wait_seconds",
-    "Time from a call's admission to its start",
+    "Time that a call was queued for before its start",
   );
   private readonly durations = this.histogram(
     "onetake_call_duration_seconds",

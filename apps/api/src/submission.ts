@@ -31,6 +31,7 @@ export async function submit(
     id: call.id,
     tenant: call.tenant,
     isKeyed: call.key !== undefined,
+    queueTimeoutMs: call.queueTimeoutMs,
     reply,
   };
   if (waiters.isDraining && !caller.isKeyed) throw new Refusal("draining");
@@ -43,7 +44,7 @@ export async function submit(
         if (claim.job) store.jobs.enqueue(claim.job);
         if (call.asynchronous)
           return accept(reply, { id: call.id, state: call.defer ? "deferred" : "queued" });
-        return answer(context, reply, await waiters.endOfOwn(caller, seat));
+        return answer(context, reply, await waiters.endOf(call.id, caller, seat));
       case "attached":
         seat.dismiss();
         if (claim.replayed) {
@@ -52,11 +53,7 @@ export async function submit(
         }
         if (call.asynchronous) return accept(reply, claim.call);
         if (hasEnded(claim.call)) return answer(context, reply, claim.call);
-        return answer(
-          context,
-          reply,
-          await waiters.endOfRepeated(claim.call.id, caller, call.queueTimeoutMs),
-        );
+        return answer(context, reply, await waiters.endOf(claim.call.id, caller));
       case "refused":
         throw await explainRefusal(context, call, claim);
     }

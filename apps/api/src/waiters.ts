@@ -8,13 +8,14 @@ import { Deliveries } from "./deliveries.ts";
 /** How long a keyed call is held for a caller whom a drain sent away. */
 const DRAIN_HOLD_MS = 60_000;
 
-/** Where a repeat waits no less than the call does, the release comes first, and says that nothing ran. */
+/** Where a caller waits no less than the call does, the release comes first, and says that nothing ran. */
 const RELEASE_MARGIN_MS = 1000;
 
 export interface Caller {
   id: string;
   tenant: string;
   isKeyed: boolean;
+  queueTimeoutMs: number;
   reply: FastifyReply;
 }
 
@@ -44,25 +45,45 @@ export class Waiters {
     return this.room.enter({ callId, callerId: caller.id });
   }
 
-  /** Waits as the caller who made the call, and whose presence keeps it alive. Undefined if it left. */
-  endOfOwn(caller: Caller, reserved: Seat<News>): Promise<StoredCall | undefined> {
-    return this.attend(caller.id, caller, reserved, () => false);
-  }
-
-  /** The same for a repeat, which may be less patient with the queue than the call's maker was. */
-  async endOfRepeated(
+  /**
+   * Waits as a caller, whose presence keeps the call alive. Undefined if it left. The call may wait
+   * longer in the queue than this caller will, for another request with its key.
+   */
+  async endOf(
     callId: string,
     caller: Caller,
-    queueTimeoutMs: number,
+    seat = this.reserve(callId, caller),
   ): Promise<StoredCall | undefined> {
-    const seat = this.reserve(callId, caller);
     let isOverdue = false;
-    const timer = setTimeout(async () => {
+    const checkQueue = async (): Promise<void> => {
       const call = await this.store.calls.read(caller.tenant, callId).catch(() => undefined);
       isOverdue = call?.state === "queued" || call?.state === "deferred";
       if (isOverdue) seat.dismiss();
-    }, queueTimeoutMs + RELEASE_MARGIN_MS);
-    return this.attend(callId, caller, seat, () => isOverdue).finally(() => clearTimeout(timer));
+    };
+    const patienceMs = caller.queueTimeoutMs + RELEASE_MARGIN_MS;
+    const timer = caller.isKeyed ? setTimeout(checkQueue, patienceMs) : undefined;
+    this.callers++;
+    try {
+      const ended = await this.wait(seat, caller.tenant, callId, caller.reply, {
+        isMovable: caller.isKeyed,
+        mayHaveEnded: callId !== caller.id,
+      });
+      if (ended) return ended;
+      const hasLeft = caller.reply.raw.destroyed;
+      await this.store.calls.leave(callId, caller.id, hasLeft || isOverdue ? 0 : DRAIN_HOLD_MS);
+      if (hasLeft) return undefined;
+      if (!isOverdue) throw new Refusal("draining", { dispatched: "unknown" });
+      const message =
+        "The call did not start within this request's queue_timeout_sec, and is still pending.";
+      throw new Refusal("queue_timeout", {
+        message,
+        dispatched: "unknown",
+        details: { call_id: callId },
+      });
+    } finally {
+      clearTimeout(timer);
+      if (--this.callers === 0) this.emptied?.resolve();
+    }
   }
 
   /** Waits as an onlooker, for a while, and returns the call as it is then. */
@@ -87,7 +108,8 @@ export class Waiters {
 
   /** An answer may be dropped for space once it has been written out to someone. */
   noteDelivery(call: StoredCall, reply: FastifyReply): void {
-    if (!call.delivered) reply.raw.once("finish", () => this.deliveries.note(call.id));
+    if (call.delivered || reply.request.method === "HEAD") return;
+    reply.raw.once("finish", () => this.deliveries.note(call.id));
   }
 
   /** Sends away those who can retry safely. Resolves once the others have their answers. */
@@ -100,35 +122,6 @@ export class Waiters {
 
   async close(): Promise<void> {
     await Promise.all([this.room.close(), this.deliveries.close()]);
-  }
-
-  private async attend(
-    callId: string,
-    caller: Caller,
-    seat: Seat<News>,
-    isOverdue: () => boolean,
-  ): Promise<StoredCall | undefined> {
-    this.callers++;
-    try {
-      const ended = await this.wait(seat, caller.tenant, callId, caller.reply, {
-        isMovable: caller.isKeyed,
-        mayHaveEnded: callId !== caller.id,
-      });
-      if (ended) return ended;
-      const hasLeft = caller.reply.raw.destroyed;
-      await this.store.calls.leave(callId, caller.id, hasLeft || isOverdue() ? 0 : DRAIN_HOLD_MS);
-      if (hasLeft) return undefined;
-      if (!isOverdue()) throw new Refusal("draining", { dispatched: "unknown" });
-      const message =
-        "The call did not start within this request's queue_timeout_sec, and is still pending.";
-      throw new Refusal("queue_timeout", {
-        message,
-        dispatched: "unknown",
-        details: { call_id: callId },
-      });
-    } finally {
-      if (--this.callers === 0) this.emptied?.resolve();
-    }
   }
 
   private async wait(

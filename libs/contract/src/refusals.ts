@@ -5,7 +5,7 @@ export type Dispatched = "no" | "yes" | "unknown";
 export const REFUSALS = {
   invalid_request: "The request is not valid.",
   invalid_json: "The body is not valid JSON.",
-  unsupported_media_type: "The body must be JSON, sent as application/json.",
+  unsupported_media_type: "The Content-Type header is malformed.",
   unsupported_option: "That option is not supported.",
   idempotency_key_invalid: "Idempotency-Key must be 1 to 255 printable ASCII characters.",
   session_name_invalid:

@@ -35,6 +35,11 @@ function listing(folder: Folder, name: string, { size }: Blob): StoredFile {
   return { name, size, url: fileUrl(folder, name) };
 }
 
+function unconfirmed(): Refusal {
+  const message = "Too few Redis replicas confirmed the change, so a failover may undo it.";
+  return new Refusal("store_unavailable", { message });
+}
+
 export function fileRoutes(app: FastifyInstance, { store, limits }: ApiContext): void {
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", (_request, _body, done) => done(null));
@@ -115,14 +120,11 @@ export function fileRoutes(app: FastifyInstance, { store, limits }: ApiContext):
         throw overLimit("too_large", "fileBytes", limits);
       if (store.health.isMemoryFull) throw new Refusal("storage_full");
       // Left open when the limit cuts it short, so that the refusal can still be sent.
-      const put = await store.files.put(
-        folder,
-        name,
-        request.raw.iterator({ destroyOnReturn: false }),
-      );
-      request.raw.resume();
+      const body = request.raw.iterator({ destroyOnReturn: false });
+      const put = await store.files.put(folder, name, body).finally(() => request.raw.resume());
       switch (put.outcome) {
         case "stored":
+          if (!put.confirmed) throw unconfirmed();
           return listing(folder, name, put.blob);
         case "no_folder":
           throw new Refusal("session_not_found");
@@ -138,7 +140,8 @@ export function fileRoutes(app: FastifyInstance, { store, limits }: ApiContext):
     async (request, reply) => {
       const name = fileNameOf(request);
       const folder = await sessionFolder(request);
-      await store.files.remove(folder, name, await findFile(folder, name));
+      const confirmed = await store.files.remove(folder, name, await findFile(folder, name));
+      if (!confirmed) throw unconfirmed();
       return reply.code(204).send();
     },
   );
