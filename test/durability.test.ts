@@ -118,6 +118,28 @@ describe("a call's durability", () => {
     expect(await savedText()).not.toContain("bulk");
   });
 
+  test("is unsaved for all of a database while one of its stores is over the limit", async () => {
+    const write = (records) =>
+      run(`
+        const db = await open("mail", (made) => ["messages", "meta"].map((s) => made.createObjectStore(s)));
+        const transaction = db.transaction(["messages", "meta"], "readwrite");
+        for (const [store, value] of Object.entries(${records})) transaction.objectStore(store).put(value, 1);
+        await done(transaction);
+        db.close()`);
+    const saved = async () => (await savedText()).match(/(mail|synced)-\d/g);
+    await write("{ messages: 'mail-1', meta: 'synced-1' }");
+
+    const over = await write(`{ messages: "m".repeat(${MAX_STATE_BYTES}), meta: "synced-2" }`);
+    expect(over.warning).toMatch(/"mail".*ONETAKE_MAX_STATE_BYTES/);
+    expect(await saved()).toEqual(["mail-1", "synced-1"]);
+    expect((await write("{ meta: 'synced-3' }")).durability).toBe("unsaved");
+    expect(await durabilityOf("await put('other', 1, 1)")).toBe("saved");
+    expect(await saved()).toEqual(["mail-1", "synced-1"]);
+
+    expect((await write("{ messages: 'mail-3' }")).durability).toBe("saved");
+    expect(await saved()).toEqual(["mail-3", "synced-3"]);
+  });
+
   test("costs a write of what changed, not of all that is held", async () => {
     await run(`
       for (let i = 0; i < 2000; i++) localStorage[i] = "x".repeat(1000);

@@ -18,6 +18,13 @@ export interface Surroundings {
   parted(targetId: string, origin: string, items: SavedItem[]): void;
   /** The records that were left out of each store when it was last read. */
   omissions: Map<string, string>;
+  /** By origin and name, the databases that stay as they were saved, since a store is too large. */
+  oversized: Map<string, Map<string, Oversized>>;
+}
+
+export interface Oversized {
+  version: number;
+  store: string;
 }
 
 export function entriesOf(values: unknown[]): string[] {
@@ -89,8 +96,10 @@ export class DatabaseDoubt implements Doubt {
     const { origin } = this;
     const { ledger } = this.around;
     const readings = await this.around.visit(origin, this.writer, (frame) => this.readIn(frame));
+    const oversized = this.takeOversized(readings);
     const present = new Set<string>();
     for (const { name, version, stores } of readings) {
+      if (oversized.has(name)) continue;
       const schema: SavedDatabase = { version, stores: stores.map((store) => store.schema) };
       ledger.table(["database", origin, name]).replace(entriesOf([schema]));
       present.add(JSON.stringify([name]));
@@ -100,6 +109,7 @@ export class DatabaseDoubt implements Doubt {
       }
     }
     for (const table of [...ledger.under("database", origin), ...ledger.under("records", origin)]) {
+      if (oversized.has(table.path[2] as string)) continue;
       if (!present.has(JSON.stringify(table.path.slice(2)))) table.replace([]);
     }
   }
@@ -110,9 +120,14 @@ export class DatabaseDoubt implements Doubt {
     for (const table of ledger.under("database", this.origin)) {
       for (const entry of table.entries()) known.set(table.path[2] as string, JSON.parse(entry));
     }
-    const versions = [...known].map(([name, { version }]): [string, number] => [name, version]);
+    const versions = new Map([...known].map(([name, { version }]) => [name, version]));
+    for (const [name, { version, store }] of this.around.oversized.get(this.origin) ?? []) {
+      // Only a write to that store can make it fit, and the others are then out of date too.
+      if (this.wasWritten(name, store)) versions.delete(name);
+      else versions.set(name, version);
+    }
     const readings = await frame.run(readDatabases, {
-      known: this.whole ? [] : versions,
+      known: this.whole ? [] : [...versions],
       written: [...this.written].map((store) => JSON.parse(store)),
       maxBytes: ledger.maxBytes,
     });
@@ -126,24 +141,45 @@ export class DatabaseDoubt implements Doubt {
     return readings;
   }
 
-  private takeStore(database: string, reading: StoreReading): void {
-    const { schema, records, tooLarge, unkeepable } = reading;
-    if (!records && !tooLarge) return;
+  private takeOversized(readings: DatabaseReading[]): Map<string, Oversized> {
+    const { origin, around } = this;
+    const oversized = new Map<string, Oversized>();
+    for (const { name, version, stores } of readings) {
+      if (stores.every(({ records }) => records)) continue;
+      const before = around.oversized.get(origin)?.get(name);
+      const store = stores.find(({ tooLarge }) => tooLarge)?.schema.name ?? before?.store;
+      if (store === undefined) continue;
+      oversized.set(name, { version, store });
+      const wasWritten = stores.some(({ schema }) => this.wasWritten(name, schema.name));
+      if (!wasWritten && before?.version === version) continue;
+      const subject = subjectOf(["database", origin, name]);
+      around.ledger.cannotKeep(`${subject}, ${overLimit(around.ledger.maxBytes)}`);
+    }
+    if (oversized.size > 0) around.oversized.set(origin, oversized);
+    else around.oversized.delete(origin);
+    return oversized;
+  }
+
+  private takeStore(database: string, { schema, records, unkeepable }: StoreReading): void {
+    if (!records) return;
     const { ledger, omissions } = this.around;
     const path: TablePath = ["records", this.origin, database, schema.name];
-    const changed = records !== undefined && ledger.table(path).replace(records);
+    const changed = ledger.table(path).replace(records);
 
     const key = JSON.stringify(path);
-    const omitted = JSON.stringify(tooLarge ?? unkeepable);
+    const omitted = JSON.stringify(unkeepable);
     // A write that changed nothing that we can see was to something that we cannot.
-    const wasWritten = this.written.has(JSON.stringify([database, schema.name]));
+    const wasWritten = this.wasWritten(database, schema.name);
     const isNews = omissions.get(key) !== omitted || (wasWritten && !changed);
-    if (tooLarge || unkeepable.length > 0) omissions.set(key, omitted);
+    if (unkeepable.length > 0) omissions.set(key, omitted);
     else omissions.delete(key);
     if (!isNews) return;
-    if (tooLarge) ledger.cannotKeep(`${subjectOf(path)}, ${overLimit(ledger.maxBytes)}`);
     for (const [kind] of unkeepable) {
       ledger.cannotKeep(`a record with a ${kind} in ${subjectOf(path)}`);
     }
+  }
+
+  private wasWritten(database: string, store: string): boolean {
+    return this.written.has(JSON.stringify([database, store]));
   }
 }

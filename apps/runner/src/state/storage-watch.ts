@@ -2,7 +2,13 @@ import type { SavedItem } from "@onetake/contract";
 import { Deadline } from "@onetake/deadline";
 import type { Tabs } from "../browser/tabs.ts";
 import { Tab } from "../browser/target.ts";
-import { DatabaseDoubt, entriesOf, LocalDoubt, type Surroundings } from "./doubts.ts";
+import {
+  DatabaseDoubt,
+  entriesOf,
+  LocalDoubt,
+  type Oversized,
+  type Surroundings,
+} from "./doubts.ts";
 import { PARTING_PREFIX, readAllItems } from "./in-page/items.ts";
 import type { Ledger } from "./ledger.ts";
 import { Readings } from "./readings.ts";
@@ -22,6 +28,7 @@ const SESSION_READ_MS = 1000;
 export class StorageWatch implements TabListener, Surroundings {
   readonly ledger: Ledger;
   readonly omissions = new Map<string, string>();
+  readonly oversized = new Map<string, Map<string, Oversized>>();
   private readonly helper: Helper;
   private readonly readings: Readings;
   private readonly watches = new Map<string, TabWatch>();
