@@ -166,6 +166,18 @@ test("a site that does not answer costs a wake neither its tab nor its storage",
   expect(await result(session, `return ${read}`)).toEqual(["moody", "kept", "kept"]);
 });
 
+test("a tab that shows one of the session's files comes back with it", async () => {
+  const session = await api.session();
+  await result(
+    session,
+    `(await import("node:fs")).writeFileSync("report.html", "<title>report</title>");
+    await page.goto("file:///workspace/report.html")`,
+  );
+  await putToSleep(api, session);
+  const woken = await succeed(api, session, "return page.title()");
+  expect(woken).toMatchObject({ result: "report", restored: true, durability: "none" });
+});
+
 test("a logout that only passes through its origin is saved", async () => {
   const session = await api.session();
   await result(
