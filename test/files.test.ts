@@ -161,6 +161,19 @@ describe("a download", () => {
     ]);
   });
 
+  test("that is dropped can be used by its call, and then takes no room", async () => {
+    const measure = "const path = await download.path(); return [path, fs.statSync(path).size]";
+    const huge = await run(`${FS} ${begin("huge")} ${measure}`);
+    await run(`${FS} for (const name of "abcd") fs.writeFileSync(name, name)`);
+    const surplus = await run(`${FS} ${begin("link")} ${measure}`);
+    expect([huge.result[1], surplus.result[1]]).toEqual([MAX_FILE_BYTES + 1, REPORT.length]);
+    expect(namesOf(surplus.files_dropped)).toEqual(["report.bin"]);
+
+    const paths = JSON.stringify([huge.result[0], surplus.result[0], "report.bin", "a"]);
+    const left = await run(`${FS} return ${paths}.filter((path) => fs.existsSync(path))`);
+    expect(left).toMatchObject({ result: ["a"], durability: "none" });
+  });
+
   test("of a throwaway call is kept with its answer", async () => {
     const code = `await page.goto("${site.url}"); ${begin("link")}`;
     for (let call = 0; call < 2; call++) {

@@ -41,6 +41,8 @@ export class Downloads {
   private readonly listener: DownloadListener;
   private readonly clicks: DownloadClicks;
   private readonly running = new Map<string, Download>();
+  /** The paths of those that have ended and are not kept. */
+  private readonly unwanted = new Set<string>();
 
   constructor(tabs: Tabs, folder: string, maxBytes: number, listener: DownloadListener) {
     this.tabs = tabs;
@@ -87,6 +89,18 @@ export class Downloads {
     return pending().map(({ name }) => name);
   }
 
+  /** Leaves a download's file for `deleteDiscarded`, since code may still want it by its path. */
+  discard(path: string): void {
+    this.unwanted.add(path);
+  }
+
+  deleteDiscarded(): void {
+    for (const path of this.unwanted) {
+      this.unwanted.delete(path);
+      rmSync(path, { recursive: true, force: true });
+    }
+  }
+
   /** Forgets those that still run, and deletes those that ended. */
   clear(): void {
     this.running.clear();
@@ -97,11 +111,14 @@ export class Downloads {
   private onProgress(event: Protocol.Browser.DownloadProgressEvent): void {
     const { guid, state, receivedBytes, totalBytes } = event;
     const download = this.running.get(guid);
+    const path = join(this.folder, guid);
+    const isTooLarge = Math.max(receivedBytes, totalBytes) > this.maxBytes;
+    if (isTooLarge && state === "completed") this.discard(path);
     if (!download) return;
     // It goes on, since code may want it by its path.
-    if (Math.max(receivedBytes, totalBytes) > this.maxBytes) {
+    if (isTooLarge) {
       this.listener.lost(download, overFileLimit(this.maxBytes));
-    } else if (state === "completed") this.listener.arrived(download, join(this.folder, guid));
+    } else if (state === "completed") this.listener.arrived(download, path);
     else if (state === "canceled")
       this.listener.lost(download, "its download failed or was cancelled");
     else return;

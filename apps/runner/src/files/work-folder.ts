@@ -33,9 +33,12 @@ export class WorkFolder {
   private dropped = new Map<string, string>();
   /** Where Playwright's copy is, of each file that was downloaded. */
   private readonly originals = new Map<string, string>();
+  /** Downloads that are in the folder, but were dropped when first seen there. */
+  private readonly surplus = new Set<string>();
   private lostDownloads: DroppedFile[] = [];
   private endedDownloads: { name: string; tabIds: string[]; at: number }[] = [];
   private hasSubfolders = false;
+  private isInUse = false;
 
   constructor(tabs: Tabs, config: BootConfig, emit: Emit) {
     this.config = config;
@@ -70,6 +73,12 @@ export class WorkFolder {
     return this.downloads.claim();
   }
 
+  /** Whether any call is running. Its code may use a download that is dropped. */
+  setInUse(isInUse: boolean): void {
+    this.isInUse = isInUse;
+    this.deleteDroppedDownloads();
+  }
+
   /** A moment, from which on a download counts as a call's own. */
   mark(): number {
     return performance.now();
@@ -97,6 +106,7 @@ export class WorkFolder {
     const unnamed = changes.droppedFiles.splice(MAX_DROPPED_NAMED).length;
     if (unnamed > 0) changes.droppedFiles.push({ name: "…", reason: `and ${unnamed} more` });
     if (!isEmpty(changes)) this.emit(changes);
+    this.deleteDroppedDownloads();
   }
 
   read(name: string, offset: number): { size: number; bytes: Buffer } {
@@ -166,6 +176,25 @@ export class WorkFolder {
       else if (isNews) changes.files.push(name);
     }
     this.dropped = dropped;
+    for (const [name, original] of this.originals) {
+      if (this.kept.has(name)) continue;
+      this.originals.delete(name);
+      this.downloads.discard(original);
+      if (dropped.has(name)) this.surplus.add(name);
+    }
+  }
+
+  /** They are held in memory, and count against the sandbox's limit. */
+  private deleteDroppedDownloads(): void {
+    if (this.isInUse) return;
+    const names = [...this.surplus].filter((name) => !this.kept.has(name));
+    this.surplus.clear();
+    try {
+      this.downloads.deleteDiscarded();
+      for (const name of names) this.remove(name);
+    } catch {
+      // Code may have locked a folder, which is no reason to fail its call.
+    }
   }
 
   /** Code may have removed the folder itself, or locked it, and its watch is then lost. */
@@ -188,10 +217,13 @@ export class WorkFolder {
       const name = freeName(download.name, (candidate) => taken.has(candidate));
       const { COPYFILE_EXCL, COPYFILE_FICLONE } = fs.constants;
       fs.copyFileSync(original, this.pathOf(name), COPYFILE_EXCL | COPYFILE_FICLONE);
+      const replaced = this.originals.get(name);
+      if (replaced) this.downloads.discard(replaced);
       this.originals.set(name, original);
       this.noteEnd(name, download);
     } catch (error) {
       const reason = `it could not be put in the working folder: ${(error as Error).message}`;
+      this.downloads.discard(original);
       this.loseDownload(download, reason);
     }
   }

@@ -70,6 +70,7 @@ export class Supervisor {
     const call = new Call(run, this.stage, this.lanes, this.hooksFor(run, lane, task));
     this.generation = run.generation ?? 1;
     this.calls.set(run.callId, call);
+    this.stage.folder.setInUse(true);
     if (this.calls.size > 1) for (const each of this.calls.values()) each.hasCompany = true;
     try {
       const reply = await call.perform(task);
@@ -77,6 +78,7 @@ export class Supervisor {
       return reply;
     } finally {
       this.calls.delete(run.callId);
+      this.stage.folder.setInUse(this.isBusy);
     }
   }
 
