@@ -18,7 +18,9 @@ let site, stack, one, two, session, files;
 beforeAll(async () => {
   site = await startSite({
     "/": `<a id="link" href="/report">a</a> <a id="slow" href="/slow" download>b</a>
-      <a id="huge" href="/huge">c</a> <a id="held" href="/held">d</a>`,
+      <a id="huge" href="/huge">c</a> <a id="held" href="/held">d</a>
+      <a id="gated" href="/gate/headers" download>e</a>`,
+    "/gate/headers": attachment("gated.txt", "late"),
     "/report": attachment("report.bin", REPORT),
     "/slow": attachment("slow.txt", "late", 300),
     "/huge": attachment("huge.bin", Buffer.alloc(MAX_FILE_BYTES + 1)),
@@ -211,6 +213,17 @@ describe("beside another executor's call", () => {
       run('await Promise.all([page.waitForEvent("download"), page.click("#link")])'),
     );
     expect([side.durability, namesOf(side.files)]).toEqual(["saved", ["slow.txt"]]);
+  });
+
+  test("a call does not wait for the other's click to be answered", async () => {
+    let clicking;
+    const [side] = await beside("click", "await page.evaluate(() => 1)", async () => {
+      clicking = run('await page.click("#gated")');
+      await site.seen("/gate/headers");
+    });
+    site.open("headers");
+    expect(side.durability).toBe("none");
+    expect(namesOf((await clicking).files ?? [])).toEqual(["gated.txt"]);
   });
 
   test("a call is not marked by the other's being stopped", async () => {

@@ -1,6 +1,7 @@
 import { Deadline, type Deferred, deferred } from "@onetake/deadline";
 import type { Tabs } from "../browser/tabs.ts";
 import { Tab } from "../browser/target.ts";
+import { type EndedCall, lineageOf } from "./ownership.ts";
 
 const WORLD_NAME = "onetake-downloads";
 const BINDING = "onetakeDownloadClicked";
@@ -13,6 +14,8 @@ const LISTENER = `navigation.addEventListener("navigate", (event) => {
 
 interface Click {
   tabId: string;
+  /** That tab, and those that opened it. */
+  lineage: string[];
   at: number;
   patience: Deadline;
   answered: Deferred<void>;
@@ -31,6 +34,7 @@ export class DownloadClicks {
         this.unanswered = this.unanswered.filter((click) => !click.patience.expired);
         this.unanswered.push({
           tabId: target.id,
+          lineage: lineageOf(tabs, target),
           at: performance.now(),
           patience,
           answered: deferred(),
@@ -56,9 +60,10 @@ export class DownloadClicks {
     if (index !== -1) this.unanswered.splice(index, 1)[0]?.answered.resolve();
   }
 
-  /** Resolves once as many downloads have begun as links were clicked since `mark`. */
-  async answered(mark: number, deadline: Deadline, signal?: AbortSignal): Promise<void> {
-    for (const { patience, answered } of this.unanswered.filter(({ at }) => at >= mark)) {
+  /** Resolves once as many downloads have begun as the call clicked links. */
+  async answered({ mark, deadline, signal, isOwn }: EndedCall): Promise<void> {
+    const own = this.unanswered.filter(({ at, lineage }) => at >= mark && isOwn(lineage));
+    for (const { patience, answered } of own) {
       await deadline.child(patience.remainingMs, "A download").outlasts(answered.promise, signal);
     }
   }

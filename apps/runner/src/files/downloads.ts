@@ -1,9 +1,10 @@
 import { mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join, parse } from "node:path";
-import { type Deadline, type Deferred, deferred } from "@onetake/deadline";
+import { type Deferred, deferred } from "@onetake/deadline";
 import type { Protocol } from "devtools-protocol";
 import type { Tabs } from "../browser/tabs.ts";
 import { DownloadClicks } from "./download-clicks.ts";
+import { type EndedCall, lineageOf } from "./ownership.ts";
 import { overFileLimit } from "./survey.ts";
 
 /** Leaves room, within a file name's 255 bytes, for an extension and a number. */
@@ -13,15 +14,6 @@ const MAX_EXTENSION_BYTES = 40;
 export interface DownloadListener {
   arrived(download: Download, path: string): void;
   lost(download: Download, reason: string): void;
-}
-
-export interface EndedCall {
-  /** A moment from before the call began. */
-  mark: number;
-  deadline: Deadline;
-  signal?: AbortSignal;
-  /** Whether a download with these `tabIds` may be the call's doing. */
-  isOwn(tabIds: string[]): boolean;
 }
 
 export interface Download {
@@ -54,9 +46,8 @@ export class Downloads {
     tabs.browser.on("Browser.downloadWillBegin", ({ guid, frameId, suggestedFilename: name }) => {
       // A download that is resumed begins again.
       if (this.running.has(guid)) return;
-      const tabIds: string[] = [];
       const source = tabs.targets().find(({ id }) => id === frameId);
-      for (let tab = source?.tab; tab; tab = tabs.get(tab.openerId)) tabIds.push(tab.id);
+      const tabIds = lineageOf(tabs, source?.tab);
       this.clicks.answer(tabIds);
       this.running.set(guid, { begunAt: performance.now(), name, tabIds, ended: deferred() });
     });
@@ -78,8 +69,9 @@ export class Downloads {
   }
 
   /** Waits for the downloads that a call began, and gives the names of those that still run. */
-  async finish({ mark, deadline, signal, isOwn }: EndedCall): Promise<string[]> {
-    await this.clicks.answered(mark, deadline, signal);
+  async finish(call: EndedCall): Promise<string[]> {
+    const { mark, deadline, signal, isOwn } = call;
+    await this.clicks.answered(call);
     const pending = (): Download[] =>
       [...this.running.values()].filter((d) => d.begunAt >= mark && isOwn(d.tabIds));
     if (pending().length > 0) {

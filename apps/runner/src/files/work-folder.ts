@@ -7,7 +7,8 @@ import type { BootConfig, Changes } from "@onetake/wire";
 import type { Tabs } from "../browser/tabs.ts";
 import { type Emit, isEmpty, noChanges } from "../state/changes.ts";
 import { Activity } from "./activity.ts";
-import { type Download, Downloads, type EndedCall, emptyFolder, freeName } from "./downloads.ts";
+import { type Download, Downloads, emptyFolder, freeName } from "./downloads.ts";
+import type { EndedCall } from "./ownership.ts";
 import { STAGING_PREFIX, type Survey, stampOf, survey } from "./survey.ts";
 
 const BACKGROUND_PASS_MS = 1500;
