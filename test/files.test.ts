@@ -9,6 +9,7 @@ import { startStack } from "./fixtures/stack.ts";
 
 const MAX_FILE_BYTES = 2_000_000;
 const MAX_SESSION_FILES = 4;
+const MAX_TENANT_FILE_BYTES = 5_000_000;
 /** Several chunks, and a part of one. */
 const REPORT = randomBytes(1_300_000);
 const FS = 'const fs = await import("node:fs");';
@@ -31,7 +32,10 @@ beforeAll(async () => {
       response.end();
     },
   });
-  stack = await startStack({ apis: 2, settings: { MAX_FILE_BYTES, MAX_SESSION_FILES } });
+  stack = await startStack({
+    apis: 2,
+    settings: { MAX_FILE_BYTES, MAX_SESSION_FILES, MAX_TENANT_FILE_BYTES },
+  });
   [one, two] = stack.apis;
   session = await one.session({ start_url: site.url });
   files = `/browsers/${session}/files`;
@@ -122,6 +126,26 @@ describe("the working folder", () => {
     ]);
     await run(`${FS} fs.rmSync("a")`);
     expect(await stored()).toEqual([..."bcde"]);
+  });
+
+  test.each([
+    ["ONETAKE_MAX_TENANT_FILE_BYTES", MAX_FILE_BYTES],
+    ["ONETAKE_MAX_FILE_BYTES", MAX_FILE_BYTES + 1],
+  ])("keeps the stored version of a file that grows past %s", async (setting, size) => {
+    await run(`${FS} fs.writeFileSync("log", "old");
+      for (const name of "ab") fs.writeFileSync(name, Buffer.alloc(${MAX_FILE_BYTES}))`);
+    const grow = `${FS} fs.writeFileSync("log", Buffer.alloc(${size}))`;
+    expect(await run(grow)).toMatchObject({
+      durability: "unsaved",
+      files_dropped: [{ name: "log", reason: expect.stringContaining(setting) }],
+    });
+    expect((await two.get(`${files}/log`)).text).toBe("old");
+
+    expect((await run(`${FS} fs.writeFileSync("log", "new")`)).durability).toBe("saved");
+    expect((await two.get(`${files}/log`)).text).toBe("new");
+    await run(grow);
+    await run(`${FS} fs.rmSync("log")`);
+    expect(await stored()).toEqual(["a", "b"]);
   });
 
   test.each(["..%2Fx", "a%2Fb", "a%5Cb", "a%00b"])("refuses the name %s", async (name) => {

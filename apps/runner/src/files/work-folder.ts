@@ -161,7 +161,8 @@ export class WorkFolder {
     const { entries, hasSubfolders } = this.survey();
     this.hasSubfolders = hasSubfolders;
     for (const name of this.kept.keys()) {
-      if (entries.has(name) && !entries.get(name)?.objection) continue;
+      // One that can no longer be kept is still there, so its stored version stays.
+      if (entries.has(name)) continue;
       this.forget(name);
       changes.removedFiles.push(name);
     }
