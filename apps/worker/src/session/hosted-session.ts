@@ -85,13 +85,20 @@ export class HostedSession implements LaneHost {
   async sleepIfIdle(reason: "idle" | "evicted"): Promise<void> {
     if (this.isOnItsWayOut) return;
     this.isFallingAsleep = true;
-    const { lastUsedAt } = this;
-    const isSaved = await this.save();
-    const isStillIdle = this.idleMs > 0 && this.lastUsedAt === lastUsedAt && !this.leavingBecause;
-    const { store, workerId } = this.shift;
-    if (isSaved && isStillIdle && (await store.placements.giveUp(workerId, this.placement, reason)))
-      this.disowned();
-    this.isFallingAsleep = false;
+    try {
+      const { lastUsedAt } = this;
+      const isSaved = await this.save();
+      const isStillIdle = this.idleMs > 0 && this.lastUsedAt === lastUsedAt && !this.leavingBecause;
+      const { store, workerId } = this.shift;
+      if (
+        isSaved &&
+        isStillIdle &&
+        (await store.placements.giveUp(workerId, this.placement, reason))
+      )
+        this.disowned();
+    } finally {
+      this.isFallingAsleep = false;
+    }
   }
 
   /** Redis no longer has it as this worker's, so there is nothing to save. */
