@@ -106,7 +106,7 @@ describe("the working folder", () => {
       socket: expect.stringContaining("regular file"),
     });
     expect(answer.durability).toBe("unsaved");
-    expect(answer.warning).toMatch(/^Not kept: the file .*do not repeat it\.$/s);
+    expect(answer.warning).toMatch(/^Not kept: the file .*do not repeat it\. Stop making changes/s);
     expect(await stored()).toEqual(["fits"]);
     expect((await two.get(`${files}/link`)).status).toBe(404);
     expect((await run("return 1")).durability).toBe("none");
@@ -187,7 +187,7 @@ describe("a download", () => {
     ]);
   });
 
-  test("that is dropped can be used by its call, and then takes no room", async () => {
+  test("that is dropped can be used by its call, and then is gone but for its file in the folder", async () => {
     const measure = "const path = await download.path(); return [path, fs.statSync(path).size]";
     const huge = await run(`${FS} ${begin("huge")} ${measure}`);
     await run(`${FS} for (const name of "abcd") fs.writeFileSync(name, name)`);
@@ -197,7 +197,7 @@ describe("a download", () => {
 
     const paths = JSON.stringify([huge.result[0], surplus.result[0], "report.bin", "a"]);
     const left = await run(`${FS} return ${paths}.filter((path) => fs.existsSync(path))`);
-    expect(left).toMatchObject({ result: ["a"], durability: "none" });
+    expect(left).toMatchObject({ result: ["report.bin", "a"], durability: "none" });
   });
 
   test("of a throwaway call is kept with its answer", async () => {

@@ -34,8 +34,6 @@ export class WorkFolder {
   private dropped = new Map<string, string>();
   /** Where Playwright's copy is, of each file that was downloaded. */
   private readonly originals = new Map<string, string>();
-  /** Downloads that are in the folder, but were dropped when first seen there. */
-  private readonly surplus = new Set<string>();
   private lostDownloads: DroppedFile[] = [];
   private endedDownloads: { name: string; tabIds: string[]; at: number }[] = [];
   private hasSubfolders = false;
@@ -182,18 +180,14 @@ export class WorkFolder {
       if (this.kept.has(name)) continue;
       this.originals.delete(name);
       this.downloads.discard(original);
-      if (dropped.has(name)) this.surplus.add(name);
     }
   }
 
   /** They are held in memory, and count against the sandbox's limit. */
   private deleteDroppedDownloads(): void {
     if (this.isInUse) return;
-    const names = [...this.surplus].filter((name) => !this.kept.has(name));
-    this.surplus.clear();
     try {
       this.downloads.deleteDiscarded();
-      for (const name of names) this.remove(name);
     } catch {
       // Code may have locked a folder, which is no reason to fail its call.
     }

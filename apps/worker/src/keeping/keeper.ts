@@ -7,10 +7,8 @@ import type { StateSaver } from "./state-saver.ts";
 
 const RETRY_MS = 1000;
 const MAX_NOTES = 300;
-const ADVICE = "The call ran: do not repeat it.";
-const STORAGE_ADVICE = `${ADVICE} Stop making changes, and have storage checked.`;
-const OVERDUE =
-  "the latest changes, since the browser was slow to answer after the call was stopped";
+const ADVICE = "The call ran: do not repeat it. Stop making changes, and have storage checked.";
+const OVERDUE = "the latest changes, since the browser was slow to answer";
 
 /** What changed while one call ran. */
 export interface Ledger {
@@ -66,7 +64,6 @@ export class Keeper {
     await this.flush();
 
     const stored: StoredFile[] = [];
-    const droppedInSandbox = dropped.length;
     let isQueued = false;
     for (const name of files) {
       const outcome = this.files.statusOf(name);
@@ -84,10 +81,9 @@ export class Keeper {
     if (this.state.isFenced) return { ...listed, durability: "unknown" };
 
     for (const name of parts) isQueued ||= this.state.isPending(name);
-    const advice = unsaved.size > 0 || dropped.length > droppedInSandbox ? STORAGE_ADVICE : ADVICE;
     if (own?.isStateOverdue) unsaved.add(OVERDUE);
     for (const { name, reason } of dropped) unsaved.add(`the file ${name} (${reason})`);
-    return { ...listed, ...verdict(isQueued, [...unsaved], advice) };
+    return { ...listed, ...verdict(isQueued, [...unsaved]) };
   }
 
   /** Says whether all is stored. What is not is tried again by itself. */
@@ -128,15 +124,15 @@ function ownPartOf(ledger: Ledger, own: NonNullable<Report["own"]>): Ledger {
   };
 }
 
-function verdict(isQueued: boolean, unsaved: string[], advice: string): Kept {
+function verdict(isQueued: boolean, unsaved: string[]): Kept {
   const lost = unsaved.length > 0 ? `Not kept: ${unsaved.slice(0, 5).join("; ")}. ` : "";
   if (isQueued) {
     return {
       durability: "queued",
-      warning: `Its changes could not be stored yet, and will be tried again. ${lost}${STORAGE_ADVICE}`,
+      warning: `Its changes could not be stored yet, and will be tried again. ${lost}${ADVICE}`,
     };
   }
-  return lost ? { durability: "unsaved", warning: lost + advice } : { durability: "saved" };
+  return lost ? { durability: "unsaved", warning: lost + ADVICE } : { durability: "saved" };
 }
 
 function partsOf({ parts, removedParts }: Changes, bytes: Buffer): StateChanges {
