@@ -101,6 +101,17 @@ describe("input and reading", () => {
     await site.seen("/sent");
   });
 
+  test("check clicks once, also where the click removes its box", async () => {
+    await goto("/form");
+    await evaluate(
+      `document.body.innerHTML = '<input type=checkbox onclick=this.remove()>'.repeat(3)`,
+    );
+    await data("check", { selector: "input:first-child", timeout_ms: 3000 });
+    expect(await evaluate("document.body.children.length")).toBe(2);
+    await evaluate(`document.body.innerHTML = '<input type=checkbox onclick="return false">'`);
+    expect((await act("check", { selector: "input" })).error_code).toBe("action_failed");
+  });
+
   test("upload takes a session's file, and a missing one is not retried", async () => {
     await goto("/form");
     await session.putFile("notes.txt", "milk");

@@ -138,6 +138,16 @@ describe("commands", () => {
     expect(answer.error).toMatch(/2 elements: <button>Twin, <button id="second">Twin/);
   });
 
+  test("hidden fields neither hide rivals for a value, nor stand in the way of its one match", async () => {
+    const clickAmong = async (...hidden) => {
+      const html = hidden.map((is) => `<input type=button value=Delete ${is ? "hidden" : ""}>`);
+      await session.execute("await page.setContent(args)", { args: html.join("") });
+      return (await session.replay("click value=Delete")).error_code;
+    };
+    expect(await clickAmong(true, false, false)).toBe("target_ambiguous");
+    expect(await clickAmong(true, true, false)).toBeUndefined();
+  });
+
   test("an element that is not the recorded one is left alone", async () => {
     const click = (recorded, target = "id=pad") =>
       onForm(`# agent-device:target-v1 ${JSON.stringify(recorded)}\nclick ${target}`);

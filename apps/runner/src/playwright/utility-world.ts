@@ -21,7 +21,12 @@ interface ServerFrame {
 
 export interface Found {
   elements: Element[];
-  injected: { utils: { getAriaRole(element: Element): string | null } };
+  injected: {
+    utils: {
+      getAriaRole(element: Element): string | null;
+      isElementVisible(element: Element): boolean;
+    };
+  };
 }
 
 const indexed = new WeakSet<World>();

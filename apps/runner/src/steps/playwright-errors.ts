@@ -25,6 +25,16 @@ export function isInterruptedByNavigation(error: unknown): boolean {
   );
 }
 
+/** The element left the page under an action, by itself or with its document. */
+export function isDetachment(error: unknown): boolean {
+  const [message = ""] = messageOf(error).split(CALL_LOG);
+  return /Element is not attached/.test(message) || isInterruptedByNavigation(message);
+}
+
+export function hasClicked(error: unknown): boolean {
+  return /click action done/.test(messageOf(error).split(CALL_LOG)[1] ?? "");
+}
+
 /** What a timed-out action was last waiting for, if its call log tells. */
 export function obstacleOf(error: unknown): string | undefined {
   const log = messageOf(error).split(CALL_LOG)[1] ?? "";

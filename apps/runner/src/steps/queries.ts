@@ -136,14 +136,19 @@ async function matchAs(
 
 /** No selector sees what a field holds now, so the fields are read and picked by position. */
 async function withValues(fields: Locator, patterns: RegExp[]): Promise<Locator | undefined> {
-  const values = await readAll(fields, ({ elements }) =>
-    (elements as HTMLInputElement[]).map(({ value }) => String(value)),
+  const read = await readAll(fields, ({ elements, injected }) =>
+    (elements as HTMLInputElement[]).map((field, index) => ({
+      index,
+      value: String(field.value),
+      isVisible: injected.utils.isElementVisible(field),
+    })),
   );
-  const picked = values.flatMap((value, index) =>
-    patterns.every((pattern) => pattern.test(value)) ? [fields.nth(index)] : [],
+  const matching = read.filter(({ value }) => patterns.every((pattern) => pattern.test(value)));
+  // Two are enough to show that a selector is ambiguous, but hidden ones are no rivals of visible ones.
+  const picked = [true, false].flatMap((visible) =>
+    matching.filter(({ isVisible }) => isVisible === visible).slice(0, 2),
   );
-  // Two are enough to show that a selector is ambiguous.
-  return picked[1] ? picked[0]?.or(picked[1]) : picked[0];
+  return picked.length > 0 ? anyOf(picked.map(({ index }) => fields.nth(index))) : undefined;
 }
 
 function textOf(terms: QueryTerm[], key: TextTerm["key"]): string | undefined {

@@ -1,5 +1,6 @@
 import { stat } from "node:fs/promises";
 import type { StepOf } from "@onetake/contract";
+import { hasClicked, isDetachment } from "../playwright-errors.ts";
 import type { Actions } from "../scope.ts";
 import { StepError } from "../step-error.ts";
 
@@ -35,8 +36,18 @@ export const input: Actions<
     else await scope.page.keyboard.press(key);
   },
 
+  // By a handle: if the click removes the box, a locator would go on to click its next match.
   async check({ checked }, scope, target) {
-    await (await target.element()).setChecked(checked, scope.inTime);
+    for (;;) {
+      const box = await (await target.element()).elementHandle(scope.inTime);
+      try {
+        return await box?.setChecked(checked, scope.inTime);
+      } catch (error) {
+        if (!isDetachment(error)) throw error;
+        if (hasClicked(error)) return;
+      }
+      scope.checkTime();
+    }
   },
 
   async select({ value }, scope, target) {
