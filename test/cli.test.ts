@@ -112,10 +112,22 @@ test("with --json an error is JSON too", async () => {
   expect([misused.code, JSON.parse(misused.stdout).code]).toEqual([2, "bad_usage"]);
 });
 
-test("a step's own timeout_sec is the call's", async () => {
-  const step = JSON.stringify({ action: "wait", ms: 5000, timeout_sec: 1 });
-  const { stdout } = await onetake(["step", "-s", "cli", "--json", step]);
-  expect(JSON.parse(stdout).error_code).toBe("timeout");
+test("a step's own timeout and key are the call's", async () => {
+  const step = JSON.stringify({ action: "wait", ms: 5000, timeout_sec: 1, idempotencyKey: "own" });
+  await onetake(["step", "-s", "cli", step]);
+  const { items } = await client.calls.list({ idempotency_key: "own" });
+  expect(items).toMatchObject([{ error_code: "timeout" }]);
+});
+
+test("a call that waits when its session is deleted does not create it again", async () => {
+  const doomed = await client.sessions.open("doomed");
+  await doomed.submit("execute", { code: `await fetch("${site.url}/gate/doomed")` });
+  const code = `await fetch("${site.url}/resurrected")`;
+  const waiting = onetake(["run", "-s", "doomed", "--key", "doomed", "--code", code]);
+  const admitted = async () => (await client.calls.list({ idempotency_key: "doomed" })).items;
+  await expect.poll(admitted).toHaveLength(1);
+  await doomed.delete();
+  expect([(await waiting).code, site.count("/resurrected")]).toEqual([1, 0]);
 });
 
 test("a file that cannot be saved does not make the call look refused", async () => {
@@ -125,6 +137,9 @@ test("a file that cannot be saved does not make the call look refused", async ()
   const repeated = await run(code, "--key", "gone", "--save", "out", "--json");
   expect([repeated.code, JSON.parse(repeated.stdout).success]).toEqual([1, true]);
   expect(repeated.stderr).toContain("The call ran, but");
+  const id = JSON.parse(repeated.stdout).call_id;
+  const got = await onetake(["calls", "get", id, "--save", "out", "--json"]);
+  expect([got.code, JSON.parse(got.stdout).state]).toEqual([1, "settled"]);
 });
 
 test("piped cells may span lines, and stop at the first failure", async () => {

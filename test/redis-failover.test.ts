@@ -105,6 +105,7 @@ test("an upload or a deletion that no replica confirms is refused", async () => 
     Promise.all([upload("new.txt"), api.delete(`${path}/old.txt`)]),
   );
   expect(refused.map(({ body }) => body.code)).toEqual(["store_unavailable", "store_unavailable"]);
+  expect(refused.map(({ headers }) => headers.get("x-should-retry"))).toEqual([null, "false"]);
 });
 
 test("a start that no replica confirms runs nothing", async () => {

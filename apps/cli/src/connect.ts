@@ -78,7 +78,11 @@ export async function onSession<T>(
   try {
     return await work(client.session(idOrName));
   } catch (error) {
-    const missing = error instanceof RequestError && error.code === "session_not_found";
+    // A refusal that names a call is for one that was waiting when its session was deleted.
+    const missing =
+      error instanceof RequestError &&
+      error.code === "session_not_found" &&
+      !error.details?.call_id;
     if (!missing || idOrName.startsWith(SESSION_ID_PREFIX)) throw error;
     return work(await client.sessions.open(idOrName));
   }

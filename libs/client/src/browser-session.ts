@@ -43,7 +43,9 @@ export class BrowserSession extends Caller<SessionRequests> {
     step: StepInput,
     options?: Options<SessionRequests["repl"], "code" | "reset">,
   ): Promise<ActionAnswer> {
-    return this.call("action", { ...step, ...options });
+    // A step that comes as JSON may hold the call's fields too.
+    const given = Object.entries(options ?? {}).filter(([, value]) => value !== undefined);
+    return this.call("action", { ...step, ...Object.fromEntries(given) });
   }
 
   info(): Promise<Session> {

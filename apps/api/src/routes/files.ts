@@ -141,8 +141,10 @@ export function fileRoutes(app: FastifyInstance, { store, limits }: ApiContext):
       const name = fileNameOf(request);
       const folder = await sessionFolder(request);
       const confirmed = await store.files.remove(folder, name, await findFile(folder, name));
-      if (!confirmed) throw unconfirmed();
-      return reply.code(204).send();
+      if (confirmed) return reply.code(204).send();
+      // A retry would find no file, and say only that.
+      reply.header("x-should-retry", "false");
+      throw unconfirmed();
     },
   );
 }

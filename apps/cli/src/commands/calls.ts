@@ -2,7 +2,7 @@ import type { CallStatus, Client, HistoryEntry, HistoryQuery } from "@onetake/cl
 import type { Command } from "commander";
 import { withClient } from "../connect.ts";
 import { interruption } from "../interruption.ts";
-import { saveFiles, showAnswer } from "../output/show-answer.ts";
+import { saveAndTell, showAnswer } from "../output/show-answer.ts";
 import { type Columns, printPage, printResult, warn } from "../output/terminal.ts";
 import { type ClientFlags, clientCommand, withExamples, withPaging } from "./flags.ts";
 
@@ -76,7 +76,7 @@ async function get(client: Client, id: string, flags: GetFlags): Promise<void> {
   if (error || response?.success === false) process.exitCode = 1;
   if (response && !flags.json) return showAnswer(client, response, flags);
   printStatus(status, flags);
-  if (response && flags.save !== undefined) await saveFiles(client, response, flags.save);
+  if (response && flags.save !== undefined) await saveAndTell(client, response, flags.save);
 }
 
 function printStatus(status: CallStatus, flags: ClientFlags): void {

@@ -57,8 +57,7 @@ export function addSteps(program: Command): void {
 async function step(json: string, flags: CallFlags & { session: string }): Promise<void> {
   const step = parseJson(json, "The step");
   if (!isObject(step)) throw new UsageError('A step is an object, such as {"action":"snapshot"}.');
-  const { timeout = (step as { timeout_sec?: number }).timeout_sec } = flags;
-  await makeCall({ ...flags, timeout }, (client, options) =>
+  await makeCall(flags, (client, options) =>
     onSession(client, flags.session, (session) => session.step(step as StepInput, options)),
   );
 }

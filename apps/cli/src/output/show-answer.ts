@@ -16,15 +16,19 @@ export async function showAnswer(
     showParts(answerParts(answer));
   }
   if (save !== undefined) {
-    try {
-      for (const path of await saveFiles(client, answer, save)) note(`Saved ${path}`);
-    } catch (error) {
-      // Thrown, it would pass for the call's own refusal.
-      warn(`The call ran, but not all its files were saved: ${(error as Error).message}`);
-      process.exitCode = 1;
-    }
+    await saveAndTell(client, answer, save);
   } else if (!json && answer.content?.some(({ type }) => type === "image")) {
     note(`To save its images: onetake calls get ${answer.call_id} --save DIR`);
+  }
+}
+
+export async function saveAndTell(client: Client, answer: Answer, dir: string): Promise<void> {
+  try {
+    for (const path of await saveFiles(client, answer, dir)) note(`Saved ${path}`);
+  } catch (error) {
+    // Thrown, it would pass for the call's own refusal.
+    warn(`The call ran, but not all its files were saved: ${(error as Error).message}`);
+    process.exitCode = 1;
   }
 }
 
