@@ -41,11 +41,17 @@ export class Jobs {
   private readonly redis: Redis;
   private readonly outboxes = new Map<string, Outbox>();
   private surplusSeen = false;
+  private isClosed = false;
 
   constructor(shared: Shared) {
     this.shared = shared;
     this.prefix = `${shared.main.prefix}jobs`;
     this.redis = createClient(shared.config.redis, failFast(SILENCE_MS));
+  }
+
+  /** The client's own status lags behind its closing. */
+  get isReady(): boolean {
+    return !this.isClosed && this.redis.status === "ready";
   }
 
   enqueue(job: Job): void {
@@ -92,6 +98,7 @@ export class Jobs {
   }
 
   close(): void {
+    this.isClosed = true;
     for (const name of this.outboxes.keys()) this.forget(name);
     this.redis.disconnect();
   }
@@ -107,9 +114,9 @@ export class Jobs {
           ? queue.addBulk(jobs.map((job) => ({ name: "turn", data: [job] })))
           : queue.add("calls", jobs);
       // The sweeper enqueues anew for a call that nobody takes.
-      await added.catch((err) =>
-        this.shared.config.log.warn({ err }, "A job could not be enqueued"),
-      );
+      await added.catch((err) => {
+        if (!this.isClosed) this.shared.config.log.warn({ err }, "A job could not be enqueued");
+      });
     }
     outbox.isSending = false;
   }

@@ -37,8 +37,9 @@ export class Sweeper {
       if (await this.runOnce()) this.loop?.hasten();
     };
     this.loop = new Loop(SWEEP_MS, pass, (err) => {
-      const isOutage = err instanceof StoreUnavailable || !this.shared.main.isReady;
-      if (!isOutage) this.shared.config.log.warn({ err }, "A sweep failed");
+      const isConnected = this.shared.main.isReady && this.jobs.isReady;
+      if (isConnected && !(err instanceof StoreUnavailable))
+        this.shared.config.log.warn({ err }, "A sweep failed");
     });
   }
 
