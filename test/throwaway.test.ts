@@ -82,7 +82,7 @@ test("browser options hold for their call alone", async () => {
     start_url: `${site.url}/start`,
     user_agent: "Once/1",
     locale: "de-DE",
-    timezone: "Asia/Tokyo",
+    timezone: "asia/tokyo",
     storage_state: {
       cookies: [{ name: "in", value: "1", domain: "127.0.0.1", path: "/" }],
       origins: [{ origin: site.url, localStorage: [{ name: "token", value: "t" }] }],

@@ -52,7 +52,9 @@ export const browserOptions = z.strictObject({
   timezone: z
     .string()
     .refine(
-      (timeZone) => isAccepted(() => new Intl.DateTimeFormat("en", { timeZone })),
+      // Newer Nodes take an offset too, which Chromium does not.
+      (timeZone) =>
+        /^[a-z]/i.test(timeZone) && isAccepted(() => new Intl.DateTimeFormat("en", { timeZone })),
       "must be an IANA time zone such as Europe/Berlin",
     )
     .optional(),

@@ -32,7 +32,10 @@ export class Emulation {
 
   /** For the targets that there are, and for all to come. */
   async configure(options: Options): Promise<void> {
-    this.options = options;
+    this.options = {
+      ...options,
+      timezone: options.timezone && asChromiumSpellsIt(options.timezone),
+    };
     const viewport = options.viewport ?? DEFAULT_VIEWPORT;
     await Promise.all([
       ...this.tabs.targets().map((target) => this.identify(target)),
@@ -94,4 +97,9 @@ export class Emulation {
         }),
     ]);
   }
+}
+
+/** The API takes a zone in any case, and Chromium in one. */
+function asChromiumSpellsIt(timeZone: string): string {
+  return new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone;
 }
