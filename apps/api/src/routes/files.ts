@@ -35,9 +35,9 @@ function listing(folder: Folder, name: string, { size }: Blob): StoredFile {
   return { name, size, url: fileUrl(folder, name) };
 }
 
-function unconfirmed(): Refusal {
+function unconfirmed(hint: string): Refusal {
   const message = "Too few Redis replicas confirmed the change, so a failover may undo it.";
-  return new Refusal("store_unavailable", { message });
+  return new Refusal("store_unavailable", { message, hint });
 }
 
 export function fileRoutes(app: FastifyInstance, { store, limits }: ApiContext): void {
@@ -124,7 +124,7 @@ export function fileRoutes(app: FastifyInstance, { store, limits }: ApiContext):
       const put = await store.files.put(folder, name, body).finally(() => request.raw.resume());
       switch (put.outcome) {
         case "stored":
-          if (!put.confirmed) throw unconfirmed();
+          if (!put.confirmed) throw unconfirmed("Upload it again.");
           return listing(folder, name, put.blob);
         case "no_folder":
           throw new Refusal("session_not_found");
@@ -144,7 +144,7 @@ export function fileRoutes(app: FastifyInstance, { store, limits }: ApiContext):
       if (confirmed) return reply.code(204).send();
       // A retry would find no file, and say only that.
       reply.header("x-should-retry", "false");
-      throw unconfirmed();
+      throw unconfirmed("The file is deleted for now. Look again after a failover.");
     },
   );
 }
