@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { Deadline, sleep } from "@onetake/deadline";
 import {
   Child,
+  type Exit,
   findProgram,
   howToGet,
   removeShortPath,
@@ -37,6 +38,8 @@ const TIED_TO_PARENT = 'exec 4<&0; (read -r _ <&4; kill -KILL 0) >&- 2>&- 3>&- &
 
 export interface EmbeddedRedis {
   socketPath: string;
+  /** Resolves, with the reason, if it ends without `stop`. */
+  died: Promise<Error>;
   stop(): Promise<void>;
 }
 
@@ -67,7 +70,10 @@ export async function startEmbeddedRedis(dataDir: string): Promise<EmbeddedRedis
   try {
     const socketPath = join(shortPathTo(folder, SOCKET_NAME.length + 1), SOCKET_NAME);
     await untilLoaded(redis, socketPath);
-    return { socketPath, stop };
+    const died = new Promise<Error>((resolve) => {
+      void redis.exited.then((exit) => stopped ?? resolve(failureOf(redis, exit, "has ended")));
+    });
+    return { socketPath, died, stop };
   } catch (error) {
     await stop();
     throw error;
@@ -90,10 +96,15 @@ async function untilLoaded(redis: Child, socketPath: string): Promise<void> {
   const deadline = new Deadline(LOAD_MS, "Starting the embedded Redis");
   while (!(await deadline.race(answersPing(socketPath)))) {
     const exit = await Promise.race([redis.exited, deadline.race(sleep(POLL_MS))]);
-    if (!exit) continue;
-    const lastWords = redis.stderrTail.trim().split("\n").at(-1);
-    throw new Error(`The embedded Redis did not start (${exit.description}): ${lastWords}`);
+    if (exit) throw failureOf(redis, exit, "did not start");
   }
+}
+
+function failureOf(redis: Child, { description }: Exit, what: string): Error {
+  const lastWords = redis.stderrTail.trim().split("\n").at(-1);
+  return new Error(
+    `The embedded Redis ${what} (${description})${lastWords ? `: ${lastWords}` : "."}`,
+  );
 }
 
 /** While it loads its data, Redis answers with an error. */

@@ -17,6 +17,14 @@ export interface LocalStack extends RunningStack {
   stop(): Promise<void>;
 }
 
+interface StackOptions {
+  drainsQuietly?: boolean;
+  /** Ends the wait for a Redis that cannot be reached. */
+  interrupted?: Promise<unknown>;
+  /** Without it, the end of the embedded Redis is only logged. */
+  onRedisDeath?(reason: Error): void;
+}
+
 /** A stack for a program of the user's own, which wakes its sessions at its next run as if they had slept. */
 export function startLocalStack({ dataDir }: { dataDir?: string } = {}): Promise<LocalStack> {
   const own = { HOST: "127.0.0.1", PORT: "0", API_KEYS: "", REDIS_URL: "", REDIS_SENTINELS: "" };
@@ -27,7 +35,7 @@ export function startLocalStack({ dataDir }: { dataDir?: string } = {}): Promise
 /** Redis, an API node and a worker, with this process as their parent. */
 export async function startStack(
   settings: Settings,
-  { drainsQuietly = false } = {},
+  { drainsQuietly = false, interrupted, onRedisDeath }: StackOptions = {},
 ): Promise<LocalStack> {
   const shared = { log: createLog(settings, "warn"), drainMs: settings.drainMs(LOCAL_DRAIN_SEC) };
   const [api, worker] = [apiConfig(settings), workerConfig(settings, PRIVATE_RANGES)];
@@ -43,10 +51,17 @@ export async function startStack(
   let stopped: Promise<void> | undefined;
 
   async function embeddedRedis(): Promise<RedisTarget> {
-    const { socketPath, stop } = await startEmbeddedRedis(worker.dataDir);
+    const { socketPath, died, stop } = await startEmbeddedRedis(worker.dataDir);
+    void died.then(onRedisDeath ?? (({ message }) => shared.log.error(message)));
     stops.push(stop);
     return { socketPath, replicas: 0 };
   }
+
+  const untilReady = ({ ready }: { ready: Promise<void> }): Promise<void> =>
+    new Promise((resolve, reject) => {
+      ready.then(resolve, reject);
+      void interrupted?.then(() => reject(new Error("Stopped before it was ready.")));
+    });
 
   try {
     const redis = settings.redis() ?? (await embeddedRedis());
@@ -55,7 +70,7 @@ export async function startStack(
       api.apiKeys.length > 0 ? {} : { apiKeys: [first], adminKey: api.adminKey ?? first.key };
     const apiNode = await startApi({ ...api, ...shared, ...keys, redis });
     stops.push(apiNode.drain);
-    await apiNode.ready;
+    await untilReady(apiNode);
     const workerNode = await startWorker({
       ...worker,
       ...shared,
@@ -64,7 +79,7 @@ export async function startStack(
       sandbox: !unsandboxedBecause,
     });
     stops.push(workerNode.drain);
-    await workerNode.ready;
+    await untilReady(workerNode);
 
     const stack = { url: apiNode.url, apiKey: first.key };
     stops.push(announceStack(worker.dataDir, stack));

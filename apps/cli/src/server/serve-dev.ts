@@ -1,3 +1,4 @@
+import { deferred } from "@onetake/deadline";
 import { untilSignalled } from "./lifetime.ts";
 import { type LocalStack, startStack } from "./local-stack.ts";
 import { createLog } from "./log.ts";
@@ -5,10 +6,10 @@ import type { Settings } from "./settings.ts";
 
 export async function serve(settings: Settings): Promise<void> {
   const signalled = untilSignalled(createLog(settings, "warn"));
-  const stack = await startStack(settings);
+  const broken = deferred<never>();
+  const stack = await startStack(settings, { interrupted: signalled, onRedisDeath: broken.reject });
   process.stdout.write(welcome(stack));
-  await signalled;
-  await stack.stop();
+  await Promise.race([signalled, broken.promise]).finally(stack.stop);
 }
 
 function welcome({ url, apiKey, unsandboxedBecause }: LocalStack): string {
