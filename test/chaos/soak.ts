@@ -10,6 +10,8 @@ const SAMPLES = 120;
 const CALLS_PER_NAVIGATION = 4;
 /** What the last quarter may hold beyond the second. The first is for warming up. */
 const GROWTH = { factor: 1.1, slackBytes: 2 * MIB };
+/** V8 otherwise grows it to 32 MiB at a moment of its own choosing, which looks like a leak. */
+const SMALL_NURSERY = { env: { NODE_OPTIONS: "--max-semi-space-size=2" } };
 
 const PAGE = `<!doctype html><link rel="stylesheet" href="/style"><h1>Page</h1><script>
   document.cookie = "seen=" + Date.now();
@@ -25,8 +27,9 @@ export async function runSoak({ minutes, navigations }) {
   const redis = await startRedisProcess(["--appendonly", "yes"]);
   // Redis can only level off once keys expire as fast as they come.
   const settings = { MAX_KEY_AGE_SEC: Math.ceil(durationMs / 1000 / 20) };
-  const stack = await startStack({ redis, settings });
+  const stack = await startStack({ redis, settings, apis: 0, workers: 0 });
   try {
+    await Promise.all([stack.addApi({}, SMALL_NURSERY), stack.addWorker({}, SMALL_NURSERY)]);
     const visit = await visitor(stack.api, site);
     const samples = [];
     const startedAt = performance.now();
