@@ -13,8 +13,7 @@ const LISTENER = `navigation.addEventListener("navigate", (event) => {
 })`;
 
 interface Click {
-  tabId: string;
-  /** That tab, and those that opened it. */
+  /** The tab that it was in, and then those that opened it. */
   lineage: string[];
   at: number;
   patience: Deadline;
@@ -33,7 +32,6 @@ export class DownloadClicks {
         const patience = new Deadline(ANSWER_MS, "A download");
         this.unanswered = this.unanswered.filter((click) => !click.patience.expired);
         this.unanswered.push({
-          tabId: target.id,
           lineage: lineageOf(tabs, target),
           at: performance.now(),
           patience,
@@ -55,7 +53,7 @@ export class DownloadClicks {
   /** A download has begun. After a redirect its URL is not the link's, so a tab's clicks are only counted. */
   answer(tabIds: string[]): void {
     const index = this.unanswered.findLastIndex(
-      ({ tabId }) => tabIds.length === 0 || tabIds.includes(tabId),
+      ({ lineage: [tabId] }) => tabIds.length === 0 || tabIds.some((id) => id === tabId),
     );
     if (index !== -1) this.unanswered.splice(index, 1)[0]?.answered.resolve();
   }

@@ -27,17 +27,17 @@ export function isInterruptedByNavigation(error: unknown): boolean {
 
 /** The element left the page under an action, by itself or with its document. */
 export function isDetachment(error: unknown): boolean {
-  const [message = ""] = messageOf(error).split(CALL_LOG);
+  const { message } = partsOf(error);
   return /Element is not attached/.test(message) || isInterruptedByNavigation(message);
 }
 
 export function hasClicked(error: unknown): boolean {
-  return /click action done/.test(messageOf(error).split(CALL_LOG)[1] ?? "");
+  return /click action done/.test(partsOf(error).log);
 }
 
 /** What a timed-out action was last waiting for, if its call log tells. */
 export function obstacleOf(error: unknown): string | undefined {
-  const log = messageOf(error).split(CALL_LOG)[1] ?? "";
+  const { log } = partsOf(error);
   const obstacle = log.match(OBSTACLE)?.at(-1);
   if (obstacle) return OBSTACLE_IN_WORDS[obstacle] ?? `the ${obstacle}`;
   return /waiting for (?:locator|getBy)/.test(log) && !log.includes("resolved to")
@@ -47,9 +47,8 @@ export function obstacleOf(error: unknown): string | undefined {
 
 /** The call log is left out. It quotes typed text, cut short where redaction would not know it. */
 export function explain(error: unknown, otherwise: "action_failed" | "exception"): StepError {
-  const [whole = ""] = messageOf(error).split(CALL_LOG);
-  const message = whole
-    .replace(/^\w+\.[\w$]+: /, "")
+  const message = partsOf(error)
+    .message.replace(/^\w+\.[\w$]+: /, "")
     .replace(/\n\s+at .*/g, "")
     .trim();
   if (/^(?:Page|Target) crashed|page crashed!/.test(message)) {
@@ -65,6 +64,11 @@ export function explain(error: unknown, otherwise: "action_failed" | "exception"
     ? "navigation_failed"
     : otherwise;
   return new StepError(code, message.replace(/^Error: /, ""));
+}
+
+function partsOf(error: unknown): { message: string; log: string } {
+  const [message = "", log = ""] = messageOf(error).split(CALL_LOG);
+  return { message, log };
 }
 
 function messageOf(error: unknown): string {
